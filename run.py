@@ -1,0 +1,57 @@
+"""Sets up a virtual environment in .venv, then runs the demo or the tests. It needs nothing but Python.
+
+python3 run.py demo
+python3 run.py test [pytest's arguments]
+"""
+
+import os
+import platform
+import shutil
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent
+ENVIRONMENT = ROOT / ".venv"
+PYTHON = ENVIRONMENT / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+
+
+def python(*arguments: str) -> None:
+    if code := subprocess.call([PYTHON, *arguments], cwd=ROOT):
+        sys.exit(code)
+
+
+def set_up() -> None:
+    project, installed = ROOT / "pyproject.toml", ENVIRONMENT / "installed.toml"
+    if installed.exists() and installed.read_bytes() == project.read_bytes():
+        return
+    print("Installing Earwise into .venv. This takes a few minutes, once.", file=sys.stderr)
+    venv.create(ENVIRONMENT, with_pip=True)
+    python("-m", "pip", "install", "--quiet", "--editable", ".[train,dev]")
+    shutil.copyfile(project, installed)
+
+
+def demo() -> None:
+    python(
+        "-m", "earwise", "train", "examples/home/commands.yaml", "--output", "demo-home", "--preset", "quick"
+    )
+    print("\nClips in a synthetic voice that training never heard:", flush=True)
+    python("-m", "earwise", "predict", "demo-home", "examples/home/clips")
+    print(
+        f"\nNow try your own voice: {PYTHON.with_name('earwise').relative_to(ROOT)} predict demo-home my-clip.wav"
+    )
+
+
+def main() -> None:
+    if sys.version_info < (3, 11):  # noqa: UP036
+        sys.exit(f"Earwise needs Python 3.11 or newer, and this is {platform.python_version()}.")
+    task, *arguments = sys.argv[1:] or [""]
+    if task not in ("demo", "test"):
+        sys.exit(__doc__)
+    set_up()
+    demo() if task == "demo" else python("-m", "pytest", *arguments)
+
+
+if __name__ == "__main__":
+    main()

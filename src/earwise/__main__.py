@@ -1,0 +1,3 @@
+from earwise.cli import main
+
+main()

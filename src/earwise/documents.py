@@ -1,0 +1,113 @@
+"""YAML files, read into validated records."""
+
+import re
+from pathlib import Path
+from typing import Any, TypeVar
+
+import yaml
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic_core import PydanticCustomError
+
+from earwise.errors import EarwiseError, SourceError, choices, explain
+
+MAX_NODES = 2_000_000
+
+# Only numbers that print back as they were typed, so that 007, 1.10 and 12:30 stay words.
+INTEGER = re.compile(r"(0|-?[1-9][0-9]{0,14})\Z")
+DECIMAL = re.compile(r"-?(0|[1-9][0-9]{0,14})\.([0-9]{0,8}[1-9]|0)\Z")
+
+
+class Record(BaseModel):
+    """A part of a user's document, in which an unknown key is an error and an empty one is left out."""
+
+    model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True, allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _check_keys(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        known = {field.alias or name for name, field in cls.model_fields.items()}
+        for key in data:
+            if key not in known:
+                message = f"unknown key '{key}'. {choices(str(key), known)}"
+                raise PydanticCustomError("unknown_key", "{message}", {"message": message})
+        return {key: value for key, value in data.items() if value is not None}
+
+
+R = TypeVar("R", bound=Record)
+
+
+def validate(kind: type[R], data: Any, place: object, error: type[EarwiseError] = SourceError) -> R:
+    try:
+        return kind.model_validate(data)
+    except ValidationError as problem:
+        raise error(f"{place}: {explain(problem)}") from None
+
+
+def read_text(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise SourceError(f"{path}: this is not UTF-8 text. Save it again as UTF-8.") from None
+    except OSError as error:
+        raise SourceError(f"{path}: {error.strerror}.") from None
+
+
+class _Loader(yaml.SafeLoader):
+    """Keeps `on`, `off` and `no` as words, and refuses a key that is given twice."""
+
+    yaml_implicit_resolvers: dict[Any, Any] = {}
+
+    def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
+        node = super().compose_mapping_node(anchor)
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode) and key.value != "<<":
+                if key.value in seen:
+                    problem = f"'{key.value}' is given twice"
+                    raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
+                seen.add(key.value)
+                key.tag = "tag:yaml.org,2002:str"
+        return node
+
+
+for _tag, _pattern in {
+    "int": INTEGER,
+    "float": DECIMAL,
+    "bool": re.compile(r"(true|false|True|False|TRUE|FALSE)\Z"),
+    "null": re.compile(r"(null|~|)\Z"),
+    "merge": re.compile(r"<<\Z"),
+}.items():
+    _Loader.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", _pattern, None)
+
+
+def _expanded_size(node: yaml.Node, sizes: dict[int, int]) -> int:
+    if id(node) not in sizes:
+        children = [] if isinstance(node, yaml.ScalarNode) else node.value
+        if isinstance(node, yaml.MappingNode):
+            children = [part for pair in children for part in pair]
+        sizes[id(node)] = 1 + sum(_expanded_size(child, sizes) for child in children)
+    return sizes[id(node)]
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    try:
+        loader = _Loader(read_text(path))
+        root = loader.get_single_node()
+        if not isinstance(root, yaml.MappingNode):
+            raise SourceError(f"{path}: expected 'key: value' lines at the top level.")
+        if _expanded_size(root, {}) > MAX_NODES:
+            raise SourceError(f"{path}: with its aliases written out, it has over {MAX_NODES:,} entries.")
+        return loader.construct_document(root)
+    except yaml.MarkedYAMLError as error:
+        mark = error.problem_mark or error.context_mark
+        line = f", line {mark.line + 1}" if mark else ""
+        hint = " Put text that starts with [, {, @ or * in quotes." if error.context else ""
+        if "'\\t'" in (error.problem or ""):
+            hint = " Use spaces, not tabs."
+        raise SourceError(f"{path}{line}: {error.problem}.{hint}") from None
+    except yaml.YAMLError as error:
+        raise SourceError(f"{path}: {str(error).splitlines()[0]}.") from None
+    except RecursionError:
+        raise SourceError(f"{path}: it is nested too deeply, or an alias contains itself.") from None

@@ -1,0 +1,1 @@
+"""What a commands file means, whichever syntax it was written in."""

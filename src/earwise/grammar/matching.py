@@ -1,0 +1,49 @@
+"""Whether a text is a sentence of the grammar, so that no command is taught as a counter-example."""
+
+import re
+from functools import cache
+
+from earwise.grammar.tree import Blank, Choice, Entry, Grammar, Node, Permutation, Text
+from earwise.labels import fold
+
+
+def matches(grammar: Grammar, text: str) -> bool:
+    """Case, spaces and punctuation are ignored, and any number fits any range."""
+    for word in sorted(grammar.skip_words, key=len, reverse=True):
+        without = re.sub(rf"\b{re.escape(word)}\b", " ", text, flags=re.IGNORECASE)
+        if without != text and matches(grammar, without):
+            return True
+    letters = _letters(text)
+
+    @cache
+    def ends(node: Node, start: int) -> frozenset[int]:
+        """Where `node` can end if it starts at `start`."""
+        if isinstance(node, Text):
+            own = _letters(node.text)
+            return frozenset([start + len(own)] if letters.startswith(own, start) else [])
+        if isinstance(node, Blank):
+            digits = len(letters) - start - len(letters[start:].lstrip("0123456789"))
+            number = frozenset(range(start + 1, start + digits + 1))
+            options = (ends(e.spoken, start) if isinstance(e, Entry) else number for e in node.entries)
+            return frozenset().union(*options)
+        if isinstance(node, Choice):
+            return frozenset().union(*(ends(item, start) for item in node.items))
+        return in_turn(node.items, start, isinstance(node, Permutation))
+
+    @cache
+    def in_turn(items: tuple[Node, ...], start: int, any_order: bool) -> frozenset[int]:
+        if not items:
+            return frozenset([start])
+        return frozenset(
+            end
+            for first in range(len(items) if any_order else 1)
+            for middle in ends(items[first], start)
+            for end in in_turn(items[:first] + items[first + 1 :], middle, any_order)
+        )
+
+    return any(len(letters) in ends(template.body, 0) for template in grammar.templates)
+
+
+@cache
+def _letters(text: str) -> str:
+    return re.sub(r"[\W_]+", "", fold(text))

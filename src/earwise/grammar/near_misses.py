@@ -1,0 +1,76 @@
+"""Sentences that sound much like commands and are not."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from earwise.draws import generator, one_of, stable_hash
+from earwise.grammar.matching import matches
+from earwise.grammar.numbers import spoken_forms
+from earwise.grammar.sampling import Piece, Sentence
+from earwise.grammar.tree import Grammar, Range
+
+Words = Callable[[int, np.random.Generator], str]  # that many random words
+
+_NEGATIONS = {
+    "de": ["nicht", "bitte nicht", "kein"],
+    "en": ["don't", "do not", "don't", "never", "not", "please don't"],
+    "es": ["no"],
+    "fr": ["ne pas", "pas"],
+    "it": ["non"],
+    "nl": ["niet", "geen"],
+    "pt": ["não"],
+}
+
+
+def near_miss(command: Sentence, grammar: Grammar, words: Words) -> Sentence | None:
+    """Spoil a command in one of several ways, or give None where that fails."""
+    rng = generator(command.seed, "near miss")
+    seed = stable_hash(command.seed, "near miss")
+    for _ in range(5):
+        if rng.random() < 0.45 and (unlisted := _unlisted_value(command, grammar, words, rng)):
+            return replace(unlisted, seed=seed)
+        tokens = command.written.split()
+        cut = int(rng.integers(1, max(len(tokens), 2)))
+        negations = _NEGATIONS.get(grammar.language.split("-")[0])
+        kind = rng.random()
+        if kind < 0.25:
+            tokens = tokens[:cut]
+        elif kind < 0.35:
+            tokens = tokens[cut:]
+        elif kind < 0.65 and negations:
+            tokens.insert(one_of([0, 0, 0, 1], rng), one_of(negations, rng))
+        else:
+            mention = tokens[cut - 1 : cut + rng.integers(4)]
+            tokens = [words(int(rng.integers(2, 6)), rng), *mention, words(int(rng.integers(5)), rng)]
+        text = " ".join(tokens).strip()
+        if text and not matches(grammar, text):
+            return Sentence((Piece(text, text),), None, seed)
+    return None
+
+
+def _unlisted_value(
+    command: Sentence, grammar: Grammar, words: Words, rng: np.random.Generator
+) -> Sentence | None:
+    places = [(index, piece.blank) for index, piece in enumerate(command.pieces) if piece.blank]
+    if not places or command.meaning is None:
+        return None
+    index, blank = one_of(places, rng)
+    ranges = [entry for entry in blank.entries if isinstance(entry, Range)]
+    if ranges and rng.random() < 0.6:
+        # The bound is that of all the slot's ranges, since its decoder serves them all.
+        blanks = [other for t in grammar.templates for other in t.body.blanks if other.slot == blank.slot]
+        stop = max(e.numbers.stop for other in blanks for e in other.entries if isinstance(e, Range))
+        number = stop + int((9 * abs(stop) + 2) ** rng.random())
+        written, spoken = str(number), one_of(spoken_forms(number, grammar.language, ranges[0].ordinal), rng)
+    else:
+        tokens = command.pieces[index].spoken.split()
+        if len(tokens) > 1 and rng.random() < 0.6:
+            tokens[rng.integers(len(tokens))] = words(1, rng)
+        else:
+            tokens = [words(int(rng.integers(1, 3)), rng)]
+        written = spoken = " ".join(tokens)
+    pieces = (*command.pieces[:index], Piece(written, spoken), *command.pieces[index + 1 :])
+    spoiled = replace(command, pieces=pieces, meaning=replace(command.meaning, unlisted=blank.slot))
+    return spoiled if written.isdigit() or not matches(grammar, spoiled.written) else None

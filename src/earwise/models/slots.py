@@ -1,0 +1,99 @@
+"""The first paper's slot model (Fig. 2), for any number of slots."""
+
+from collections import Counter
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from earwise.labels import FIRST_VALUE, IGNORED, Schema, Slot, fold
+from earwise.models.conformer import ConformerBlock, max_pool, stack_frames
+from earwise.settings import Block, Slots
+
+
+class Classifier(nn.Module):
+    """Embeddings [batch, width] -> the logits of all of a slot's parts, end to end.
+
+    A value's logit adds one for each word that it shares with other values, so that what "kitchen lamp"
+    teaches also helps "kitchen fan".
+    """
+
+    word_index: Tensor
+
+    def __init__(self, width: int, slot: Slot) -> None:
+        super().__init__()
+        phrases = [dict.fromkeys(fold(value).split()) for value in slot.values]
+        counts = Counter(word for phrase in phrases for word in phrase)
+        shared = {word: index for index, word in enumerate((w for w in counts if counts[w] > 1), start=1)}
+        self.size = sum(slot.part_sizes)
+        self.linear = nn.Linear(width, self.size + len(shared))
+        rows = [[shared[word] for word in phrase if word in shared] for phrase in phrases]
+        word_index = torch.zeros(self.size, max(map(len, rows), default=0), dtype=torch.long)  # 0 is no word
+        for index, row in enumerate(rows):
+            word_index[FIRST_VALUE + index, : len(row)] = torch.tensor(row)
+        self.register_buffer("word_index", word_index, persistent=False)
+
+    def forward(self, embedding: Tensor) -> Tensor:
+        logits = self.linear(embedding)
+        if not self.word_index.numel():
+            return logits
+        return logits[:, : self.size] + F.pad(logits[:, self.size :], (1, 0))[:, self.word_index].sum(dim=2)
+
+
+class SlotDecoder(nn.Module):
+    def __init__(self, slot: Slot, size: Slots, block: Block) -> None:
+        super().__init__()
+        self.block = ConformerBlock(size, block)
+        self.classifier = nn.Sequential(
+            nn.LayerNorm(size.width),
+            nn.Linear(size.width, 2 * size.width),
+            nn.SiLU(),
+            Classifier(2 * size.width, slot),
+        )
+
+
+class SlotModel(nn.Module):
+    """`encoder` is whatever part of the speech encoder trains. It gives frames that are `width` wide."""
+
+    def __init__(self, encoder: nn.Module, width: int, schema: Schema, size: Slots) -> None:
+        super().__init__()
+        self.size, self.encoder = size, encoder
+        self.project = nn.Sequential(
+            nn.Linear(size.stacked_frames * width, size.width), nn.LayerNorm(size.width)
+        )
+        self.shared = nn.ModuleList(ConformerBlock(size, size.shared) for _ in range(size.shared_blocks))
+        stride = size.decoder_stride
+        self.shorten = nn.Linear(stride * size.width, size.width) if stride > 1 else nn.Identity()
+        usual = [size.intent_decoder] + [size.decoder] * len(schema.slots[1:])
+        self.decoders = nn.ModuleList(
+            SlotDecoder(slot, size, size.decoders.get(slot.name, block))
+            for slot, block in zip(schema.slots, usual, strict=True)
+        )
+
+    def embed(self, frames: Tensor, mask: Tensor | None) -> list[Tensor]:
+        """One embedding [batch, width] for each slot."""
+        frames, mask = stack_frames(*self.encoder(frames, mask), self.size.stacked_frames)
+        frames = self.project(frames)
+        if self.training and self.size.frame_masking:
+            frames = frames * (torch.rand_like(frames[..., :1]) >= self.size.frame_masking)
+        for block in self.shared:
+            frames = block(frames, mask)
+        frames, mask = stack_frames(frames, mask, self.size.decoder_stride)
+        frames = self.shorten(frames)
+        return [max_pool(decoder.get_submodule("block")(frames, mask), mask) for decoder in self.decoders]
+
+    def classify(self, embeddings: list[Tensor]) -> list[Tensor]:
+        return [d.get_submodule("classifier")(e) for d, e in zip(self.decoders, embeddings, strict=True)]
+
+    def forward(self, frames: Tensor, mask: Tensor | None = None) -> Tensor:
+        return torch.cat(self.classify(self.embed(frames, mask)), dim=1)
+
+
+def cross_entropy(logits: Tensor, targets: Tensor, slot: Slot, smoothing: float = 0) -> Tensor:
+    """Summed over a slot's parts, and averaged over the batch. `targets` is [batch, parts]."""
+    parts = zip(logits.split(slot.part_sizes, dim=1), targets.unbind(dim=1), strict=True)
+    losses = [
+        F.cross_entropy(x, y, ignore_index=IGNORED, reduction="sum", label_smoothing=smoothing)
+        for x, y in parts
+    ]
+    return torch.stack(losses).sum() / len(targets)

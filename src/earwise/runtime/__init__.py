@@ -1,0 +1,1 @@
+"""Runs a model folder with NumPy and ONNX Runtime alone."""

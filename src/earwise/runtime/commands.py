@@ -1,0 +1,148 @@
+"""The model that turns a spoken command into an intent and slots."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from earwise.audio import activity, decoding
+from earwise.errors import SettingsError, choices
+from earwise.labels import Meaning, Value, fold
+from earwise.runtime.decoding import Decoder
+from earwise.runtime.description import Calibration
+from earwise.runtime.folder import Folder
+from earwise.runtime.frontend import WINDOW_SECONDS, Frontend
+from earwise.runtime.graph import Graph
+
+MAX_SECONDS = 600
+ALTERNATIVES = 3
+
+
+@dataclass(frozen=True)
+class Alternative:
+    intent: str | None
+    slots: dict[str, Value]
+    confidence: float
+
+
+@dataclass(frozen=True)
+class Command:
+    """What a clip means.
+
+    `confidence` is the chance that the closest meaning is exactly right. If it is under the threshold, the
+    clip is not understood, and that meaning is the first of the alternatives.
+    """
+
+    path: str | None
+    understood: bool
+    intent: str | None
+    slots: dict[str, Value]
+    confidence: float
+    alternatives: list[Alternative]
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+@dataclass(frozen=True)
+class Thresholds:
+    default: float
+    by_intent: dict[str, float]
+
+    def changed(
+        self, intents: list[str], threshold: float | None, by_intent: Mapping[str, float] | None
+    ) -> "Thresholds":
+        known = {fold(intent): intent for intent in intents}
+        for name, value in [("", threshold), *(by_intent or {}).items()]:
+            if value is not None and not 0 <= value <= 1:
+                raise SettingsError(f"A threshold is between 0 and 1, not {value}.")
+            if name and fold(name) not in known:
+                raise SettingsError(
+                    f"A threshold is given for the unknown intent '{name}'. {choices(name, intents)}"
+                )
+        given = {known[fold(name)]: value for name, value in (by_intent or {}).items()}
+        return Thresholds(self.default if threshold is None else threshold, self.by_intent | given)
+
+    def of(self, intent: str | None) -> float:
+        return self.by_intent.get(intent or "", self.default)
+
+
+def log_odds(log_p: float) -> float:
+    log_p = min(log_p, -1e-7)
+    return log_p - math.log(-math.expm1(log_p))
+
+
+def confidence(log_p: float, calibration: Calibration) -> float:
+    return 0.5 + 0.5 * math.tanh((calibration.slope * log_odds(log_p) + calibration.bias) / 2)
+
+
+class CommandModel:
+    """Safe to share between threads."""
+
+    def __init__(
+        self,
+        folder: Folder,
+        threads: int = 1,
+        threshold: float | None = None,
+        intent_thresholds: Mapping[str, float] | None = None,
+    ) -> None:
+        self.folder = folder
+        self._job = job = folder.description.job
+        self.thresholds = Thresholds(job.threshold, job.intent_thresholds).changed(
+            self.intents, threshold, intent_thresholds
+        )
+        self._frontend = Frontend(folder.description.features, Graph(folder.read("encoder.onnx"), threads))
+        self._network = Graph(folder.read("slots.onnx"), threads)
+        self._decoder = Decoder(job.labels)
+
+    @property
+    def intents(self) -> list[str]:
+        return self._job.labels.intents
+
+    @property
+    def slots(self) -> list[str]:
+        return [slot.name for slot in self._job.labels.slots[1:]]
+
+    @property
+    def examples(self) -> list[str]:
+        """Some sentences that the model can be asked, if it was trained from a commands file."""
+        return self._job.examples
+
+    def predict(
+        self,
+        audio: decoding.Audio,
+        sample_rate: int | None = None,
+        *,
+        threshold: float | None = None,
+        intent_thresholds: Mapping[str, float] | None = None,
+    ) -> Command:
+        """Understand one command, given as a path, a file's bytes, a binary file or an array."""
+        thresholds = self.thresholds.changed(self.intents, threshold, intent_thresholds)
+        sound = activity.trim(decoding.read(audio, sample_rate, max_seconds=MAX_SECONDS))
+        pieces = activity.split(sound, WINDOW_SECONDS) if len(sound) else []
+        rankings = (self.rank(self._frontend(piece)) for piece in pieces)
+        ranking = max(rankings, key=lambda ranking: ranking[0].confidence, default=[])
+        return decide(ranking, thresholds, decoding.path_of(audio))
+
+    def rank(self, frames: np.ndarray) -> list[Alternative]:
+        """The closest meanings, from the frontend's output."""
+        logits = self._network(frames=frames[None])[0]
+        return [
+            _alternative(meaning, confidence(log_p, self._job.calibration))
+            for meaning, log_p in self._decoder(logits, ALTERNATIVES + 1)
+        ]
+
+
+def decide(ranking: list[Alternative], thresholds: Thresholds, path: str | None = None) -> Command:
+    if not ranking:
+        return Command(path, False, None, {}, 0.0, [])
+    best, *others = ranking
+    if best.confidence >= thresholds.of(best.intent):
+        return Command(path, True, best.intent, best.slots, best.confidence, others)
+    return Command(path, False, None, {}, best.confidence, ranking[:ALTERNATIVES])
+
+
+def _alternative(meaning: Meaning, chance: float) -> Alternative:
+    return Alternative(meaning.intent or None, meaning.slots, min(round(chance, 4), 0.9999))

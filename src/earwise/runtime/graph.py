@@ -1,0 +1,18 @@
+"""An ONNX graph with one output."""
+
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+
+
+class Graph:
+    def __init__(self, graph: bytes | Path, threads: int) -> None:
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = threads
+        options.log_severity_level = 3  # errors
+        options.enable_mem_pattern = False  # It pays only where input shapes repeat.
+        self._session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+
+    def __call__(self, **inputs: np.ndarray) -> np.ndarray:
+        return self._session.run(None, inputs)[0]

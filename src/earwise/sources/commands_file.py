@@ -1,0 +1,43 @@
+"""Commands files of either syntax, read into one grammar."""
+
+import unicodedata
+from pathlib import Path
+
+from earwise.documents import read_yaml
+from earwise.errors import SourceError, some
+from earwise.grammar import tree
+from earwise.grammar.matching import matches
+from earwise.settings import language_tag, primary
+from earwise.sources import home_assistant, rhino
+
+
+def read(paths: list[Path], language: str | None) -> tree.Grammar:
+    documents = {path: read_yaml(path) for path in paths}
+    in_rhino = [path for path, document in documents.items() if {"context", "expressions"} & set(document)]
+    templates, stated, skip_words = home_assistant.read(
+        {path: document for path, document in documents.items() if path not in in_rhino}
+    )
+    for path in in_rhino:
+        templates += rhino.read(path, documents[path])
+    if not templates:
+        raise SourceError(f"{some(paths)}: there are no sentences under 'intents' or 'context'.")
+    languages = [language_tag(code) for code in [language, *stated] if code]
+    if len({primary(code) for code in languages}) > 1:
+        raise SourceError(f"{some(paths)}: a model has one language, but these are given: {some(languages)}.")
+    grammar = tree.Grammar(languages[0] if languages else "en", tuple(templates), tuple(skip_words))
+    for template in templates:
+        if template.body.longest > tree.MAX_SENTENCE_CHARACTERS:
+            limit = f"{tree.MAX_SENTENCE_CHARACTERS:,} characters"
+            raise SourceError(f"{template.place}: it can grow past the limit of {limit}.")
+        if matches(tree.Grammar(grammar.language, (template,)), ""):
+            raise SourceError(f"{template.place}: it can be empty. At least one word must not be optional.")
+    if not languages and not _looks_english("".join(map(str, documents.values()))):
+        raise SourceError(
+            f"{some(paths)}: this does not look like English. Name its language with --language."
+        )
+    return grammar
+
+
+def _looks_english(text: str) -> bool:
+    letters = [character for character in text if unicodedata.category(character).startswith("L")]
+    return sum(not letter.isascii() for letter in letters) < 0.05 * len(letters)

@@ -1,0 +1,1 @@
+"""Audio made from text and from nothing: voices, noise, rooms and microphones."""

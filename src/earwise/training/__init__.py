@@ -1,0 +1,1 @@
+"""From sources to a model folder. Needs the `train` extra."""

@@ -1,0 +1,166 @@
+"""Turns recordings, sentences and noises into cached encoder frames, on every core.
+
+The worker processes import this module, so it does without PyTorch.
+"""
+
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache, partial
+from pathlib import Path
+from typing import Any, TypeVar
+
+import joblib
+import numpy as np
+from joblib.externals.loky import get_reusable_executor
+
+from earwise.audio import activity, decoding
+from earwise.audio.decoding import SAMPLE_RATE
+from earwise.cache import Cache
+from earwise.draws import generator, one_of
+from earwise.errors import AudioError, SourceError
+from earwise.progress import track
+from earwise.runtime.commands import MAX_SECONDS
+from earwise.runtime.description import Features
+from earwise.runtime.frontend import Frontend
+from earwise.runtime.graph import Graph
+from earwise.synthesis import augmentation, noise, voices
+from earwise.synthesis.voices import Speech
+
+T = TypeVar("T")
+
+MAX_WORKERS = 8
+NOISE_SECONDS = 1_800  # of the user's noise folder, shared among its files
+_JOBS_AT_A_TIME = 16
+
+
+@dataclass(frozen=True)
+class Recorded:
+    """Named by its sound and not by its path, so that a changed file is never served from the cache."""
+
+    path: Path
+    fingerprint: str
+    scrambled: bool = False
+
+    def __repr__(self) -> str:
+        return f"Recorded({self.fingerprint}, {self.scrambled})"
+
+
+@dataclass(frozen=True)
+class Noise:
+    seed: int
+
+
+Sound = Speech | Recorded | Noise
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """Everything but the sound that frames depend on. The paths are cache entries, named by their content."""
+
+    features: Features
+    encoder: Path
+    seed: int
+    noise_ratio_db: tuple[float, float]
+    talkers: tuple[Path, ...]
+    noises: tuple[Path, ...]
+
+
+@dataclass(frozen=True)
+class Frames:
+    path: Path
+    length: int
+
+    def load(self) -> np.ndarray:
+        return np.load(self.path)
+
+
+def synthesise(speeches: Sequence[Speech]) -> dict[Speech, Path]:
+    by_voice = sorted(set(speeches), key=lambda speech: (speech.piper_voice, speech.seed, speech.text))
+    return dict(zip(by_voice, _in_parallel(_spoken, by_voice, "Speaking", Cache()), strict=True))
+
+
+def encode(sounds: Sequence[tuple[Sound, int]], recipe: Recipe) -> list[list[Frames]]:
+    """For each sound and number of copies: the frames of the sound as it is, then of its augmented copies."""
+    return list(_in_parallel(_encoded, sounds, "Encoding", Cache(), recipe))
+
+
+def read_noise_folder(folder: Path) -> tuple[Path, ...]:
+    paths = decoding.files_in(folder)
+    if not paths:
+        raise SourceError(
+            f"{folder}: " + ("it holds no audio files." if folder.is_dir() else "there is no such folder.")
+        )
+    cache, entries, most = Cache(), [], max(NOISE_SECONDS // len(paths), 5) * SAMPLE_RATE
+    for path in paths[:: -(-len(paths) * 5 // NOISE_SECONDS)]:
+        parts: list[np.ndarray] = []
+        for chunk in decoding.chunks(path):
+            parts.append(chunk.mean(axis=0))
+            if sum(map(len, parts)) >= most:
+                break
+        samples = activity.normalise(np.concatenate(parts))
+        entries.append(cache.array(("noise", decoding.fingerprint(samples)), samples.copy))
+    return tuple(entries)
+
+
+def _in_parallel(work: Callable[..., T], jobs: Sequence[Any], title: str, *shared: Any) -> Iterator[T]:
+    groups = (jobs[start : start + _JOBS_AT_A_TIME] for start in range(0, len(jobs), _JOBS_AT_A_TIME))
+    workers = min(joblib.cpu_count(), MAX_WORKERS) if len(jobs) > 4 * _JOBS_AT_A_TIME else 1
+    with joblib.parallel_config("loky", inner_max_num_threads=1), warnings.catch_warnings():
+        # loky takes a loaded voice for a leak and replaces the worker, which loses nothing.
+        warnings.filterwarnings("ignore", "A worker stopped while some jobs")
+        run = joblib.Parallel(workers, return_as="generator", batch_size=1)
+        done = run(joblib.delayed(_each)(work, group, shared) for group in groups)
+        yield from track((result for results in done for result in results), title, len(jobs))
+    if workers > 1:
+        get_reusable_executor(reuse=True).shutdown()  # Idle workers would hold their memory through training.
+
+
+def _each(work: Callable[..., T], jobs: Sequence[Any], shared: tuple[Any, ...]) -> list[T]:
+    return [work(job, *shared) for job in jobs]
+
+
+def _spoken(speech: Speech, cache: Cache) -> Path:
+    return cache.array((voices.REVISION, speech), lambda: voices.speak(speech))
+
+
+def _encoded(job: tuple[Sound, int], cache: Cache, recipe: Recipe) -> list[Frames]:
+    sound, copies = job
+    frontend, talkers, noises = _tools(recipe)
+    original = lru_cache(lambda: _samples(sound, cache, noises))
+
+    def frames(copy: int) -> np.ndarray:
+        samples, rng = original(), generator(sound, recipe.seed, copy)
+        if isinstance(sound, Recorded) and sound.scrambled:
+            samples = augmentation.scramble(activity.trim(samples), rng)
+        if copy:
+            samples = augmentation.augment(samples, recipe.noise_ratio_db, talkers, noises, rng)
+        kept = activity.trim(samples)
+        return frontend(kept if len(kept) else np.zeros(SAMPLE_RATE // 4, np.float32))
+
+    revisions = voices.REVISION, augmentation.REVISION
+    paths = [
+        cache.array((revisions, sound, recipe, copy), partial(frames, copy)) for copy in range(copies + 1)
+    ]
+    return [Frames(path, len(np.load(path, mmap_mode="r"))) for path in paths]
+
+
+def _samples(sound: Sound, cache: Cache, noises: list[np.ndarray]) -> np.ndarray:
+    if isinstance(sound, Speech):
+        return np.load(_spoken(sound, cache)).astype(np.float32)
+    if isinstance(sound, Recorded):
+        samples = decoding.read(sound.path, max_seconds=MAX_SECONDS)
+        if decoding.fingerprint(samples) != sound.fingerprint:
+            raise AudioError(f"{sound.path}: the file changed during training.")
+        return samples
+    rng = generator(sound)
+    length = int(rng.uniform(0.5, 5) * SAMPLE_RATE)
+    if noises and rng.random() < 0.5:
+        return augmentation.stretch(one_of(noises, rng), length, rng)
+    return noise.generate(length, rng)
+
+
+@lru_cache(maxsize=1)
+def _tools(recipe: Recipe) -> tuple[Frontend, list[np.ndarray], list[np.ndarray]]:
+    frontend = Frontend(recipe.features, Graph(recipe.encoder, threads=1))
+    return frontend, [np.load(path) for path in recipe.talkers], [np.load(path) for path in recipe.noises]

@@ -1,0 +1,64 @@
+"""PyTorch modules as ONNX graphs."""
+
+import logging
+import tempfile
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import onnx
+import torch
+from onnxruntime.quantization import quantize_dynamic
+from torch import Tensor, nn
+
+OPSET = 20
+
+
+def to_onnx(module: nn.Module, **examples: Tensor) -> bytes:
+    """The inputs take the names of the examples. In each, the second axis may have any length."""
+    with _quiet():
+        program = torch.onnx.export(
+            module.eval(),
+            tuple(examples.values()),
+            input_names=list(examples),
+            dynamic_shapes=[{1: torch.export.Dim.DYNAMIC} for _ in examples],
+            opset_version=OPSET,
+            verbose=False,
+        )
+    assert program is not None
+    model = program.model_proto
+    # The exporter notes where each operation came from, with the paths of this machine.
+    for part in (
+        model.graph,
+        *model.graph.node,
+        *model.graph.input,
+        *model.graph.output,
+        *model.graph.initializer,
+    ):
+        del part.metadata_props[:]
+    del model.graph.value_info[:]
+    return model.SerializeToString()
+
+
+def to_int8(graph: bytes) -> bytes:
+    with tempfile.TemporaryDirectory() as folder, _quiet():
+        path = Path(folder, "graph.onnx")
+        # Seven-bit weights cannot overflow on processors without VNNI, so every machine gives the same answer.
+        quantize_dynamic(onnx.load_from_string(graph), path, ["MatMul"], per_channel=True, reduce_range=True)
+        return path.read_bytes()
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """The exporter and the quantiser give advice that is of no use to Earwise's users."""
+    before = logging.root.manager.disable
+    logging.disable(logging.WARNING)
+    placeholder = logging.NullHandler()  # Without a handler, the quantiser configures the program's logging.
+    logging.root.addHandler(placeholder)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        logging.root.removeHandler(placeholder)
+        logging.disable(before)
