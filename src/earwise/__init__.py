@@ -1,18 +1,26 @@
 """Earwise turns speech straight into meaning, offline."""
 
-from earwise.api import evaluate, load, train
+from earwise.api import evaluate, train
+from earwise.audio.segments import Segment
 from earwise.errors import AudioError, EarwiseError, ModelError, SettingsError, SourceError
 from earwise.runtime.commands import Alternative, Command, CommandModel
+from earwise.runtime.conversations import Call, Conversation, ConversationModel, Turn
+from earwise.runtime.loading import load
 
 __all__ = [
     "Alternative",
     "AudioError",
+    "Call",
     "Command",
     "CommandModel",
+    "Conversation",
+    "ConversationModel",
     "EarwiseError",
     "ModelError",
+    "Segment",
     "SettingsError",
     "SourceError",
+    "Turn",
     "evaluate",
     "load",
     "train",

@@ -1,31 +1,20 @@
-"""The three things that users do. Training and evaluation are imported when called, to keep start-up short."""
+"""What users do with sources. The heavy modules are imported when called, to keep start-up short."""
 
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from earwise.errors import SettingsError, needs_extra
+from earwise.errors import SettingsError, SourceError, needs_extra
 from earwise.runtime.commands import CommandModel
-from earwise.runtime.folder import Folder, check_destination
+from earwise.runtime.folder import check_destination
+from earwise.runtime.loading import Model, load
 
 if TYPE_CHECKING:
-    from earwise.evaluation import CommandScores
+    from earwise.evaluation.acts import ActScores
+    from earwise.evaluation.commands import CommandScores
 
 Location = str | os.PathLike[str]
-
-
-def load(
-    path: Location,
-    threads: int = 1,
-    *,
-    threshold: float | None = None,
-    intent_thresholds: Mapping[str, float] | None = None,
-) -> CommandModel:
-    """Open a model folder. `threads` is the number of cores that one prediction may use."""
-    if threads < 1:
-        raise SettingsError(f"threads must be at least 1, not {threads}.")
-    return CommandModel(Folder(Path(path)), threads, threshold, intent_thresholds)
 
 
 def train(
@@ -37,12 +26,13 @@ def train(
     encoder: str | None = None,
     language: str | None = None,
     slots: Sequence[str] | None = None,
+    history: int | None = None,
     noise: Location | None = None,
     threshold: float | None = None,
-    intent_thresholds: Mapping[str, float] | None = None,
+    thresholds: Mapping[str, float] | None = None,
     seed: int | None = None,
     device: str | None = None,
-) -> CommandModel:
+) -> Model:
     """Train on one or more sources, save the model in the folder `output`, and return it loaded."""
     from earwise import progress, settings, sources
 
@@ -50,34 +40,53 @@ def train(
     options = {
         "encoder": {"name": encoder},
         "augmentation": {"noise_folder": noise and os.fspath(noise)},
+        "conversation": {"history": history},
         "language": language,
         "threshold": threshold,
-        "intent_thresholds": dict(intent_thresholds or {}),
+        "thresholds": dict(thresholds or {}),
         "seed": seed,
         "device": device,
     }
-    chosen = settings.resolve(preset, config, options)
+    language = settings.resolve(preset, config, options).language
     check_destination(Path(output))
-    data = sources.read([source] if isinstance(source, str | os.PathLike) else source, chosen.language, slots)
+    data = sources.read([source] if isinstance(source, str | os.PathLike) else source, language, slots)
+    if history is not None and data.job == "commands":
+        raise SettingsError("--history is for conversations, and the source holds commands.")
+    chosen = settings.resolve(preset, {"language": data.language}, config, options, job=data.job)
     with needs_extra("train"):
         from earwise.training import run
     return run.train(data, Path(output), chosen)
 
 
 def evaluate(
-    model: CommandModel | Location,
+    model: Model | Location,
     source: Location,
     *,
     split: str | None = None,
     slots: Sequence[str] | None = None,
-) -> "CommandScores":
-    """Score a model on labelled audio: on the test split where there is one, unless `split` names another."""
-    from earwise import evaluation, sources
+) -> "CommandScores | ActScores":
+    """Score a model on labelled data: on the test split where there is one, unless `split` names another."""
+    from earwise import sources
+    from earwise.evaluation import acts, commands
 
-    if not isinstance(model, CommandModel):
+    if isinstance(model, str | os.PathLike):
         model = load(model)
-    data = sources.read([source], model.folder.description.language, slots, known_slots=model.slots)
-    chosen = evaluation.choose_split((recording.split for recording in data.recordings), split, source)
-    if data.grammar:
-        return evaluation.score_grammar(model, data.grammar)
-    return evaluation.score_recordings(model, [r for r in data.recordings if r.split in chosen])
+    about, known_slots = model.folder.description, model.slots if isinstance(model, CommandModel) else None
+    data = sources.read([source], about.language, slots, known_slots)
+    if data.job != about.job.kind:
+        raise SourceError(
+            f"{source} holds {data.job}, and {model.folder.path} is a model of {about.job.kind}."
+        )
+    if isinstance(data, sources.Conversations):
+        assert not isinstance(model, CommandModel)
+        calls = sources.in_split(data.calls, split, source)
+        if not any(call.labelled for call in calls):
+            raise SourceError(f"{source}: no turn is labelled, so there is nothing to score.")
+        return acts.score(model, calls)
+    assert isinstance(model, CommandModel)
+    recordings = sources.in_split(data.recordings, split, source)
+    return (
+        commands.score_grammar(model, data.grammar)
+        if data.grammar
+        else commands.score_recordings(model, recordings)
+    )

@@ -26,21 +26,29 @@ class Cache:
     def __init__(self) -> None:
         self.root = folder()
 
-    def file(self, key: object, write: Callable[[Path], object]) -> Path:
-        """The entry for `key`, written first if need be. An entry is whole or absent, whatever kills the run."""
+    def path(self, key: object) -> Path:
         name = f"{stable_hash(key):016x}"
-        path = self.root / name[:2] / name
+        return self.root / name[:2] / name
+
+    def put(self, key: object, write: Callable[[Path], object]) -> None:
+        """An entry is whole or absent, whatever kills the run."""
+        path = self.path(key)
+        path.parent.mkdir(exist_ok=True)
+        handle, partial = tempfile.mkstemp(dir=path.parent, suffix=".partial")
+        os.close(handle)
+        try:
+            write(Path(partial))
+            Path(partial).replace(path)
+        finally:
+            Path(partial).unlink(missing_ok=True)
+
+    def file(self, key: object, write: Callable[[Path], object]) -> Path:
+        """The entry for `key`, written first if need be."""
+        path = self.path(key)
         try:
             os.utime(path)
         except FileNotFoundError:
-            path.parent.mkdir(exist_ok=True)
-            handle, partial = tempfile.mkstemp(dir=path.parent, suffix=".partial")
-            os.close(handle)
-            try:
-                write(Path(partial))
-                Path(partial).replace(path)
-            finally:
-                Path(partial).unlink(missing_ok=True)
+            self.put(key, write)
         return path
 
     def array(self, key: object, make: Callable[[], np.ndarray]) -> Path:

@@ -1,16 +1,15 @@
 """The command line. Results go to standard output, and everything else to standard error."""
 
-import json
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 import earwise
-from earwise import display, progress
-from earwise.audio.decoding import files_in
-from earwise.errors import AudioError, EarwiseError, SettingsError, needs_extra
+from earwise import batch, display, progress
+from earwise.errors import EarwiseError, SettingsError, needs_extra
 
 app = typer.Typer(
     help="Turn speech straight into meaning, offline.",
@@ -23,11 +22,17 @@ Model = Annotated[Path, typer.Argument(metavar="MODEL", help="A model folder.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Threads = Annotated[int, typer.Option(help="Cores to use for each clip.")]
 Slots = Annotated[str | None, typer.Option(metavar="A,B", help="The columns of a table that are slots.")]
+Speakers = Annotated[
+    str | None, typer.Option(metavar="A,B", help="Who is on each channel of a call, or in each of its files.")
+]
+Language = Annotated[str | None, typer.Option(metavar="CODE", help="Such as en, de or ar.")]
+Device = Annotated[str | None, typer.Option(metavar="auto|cpu|cuda", help="Where to compute.")]
+Config = Annotated[Path | None, typer.Option(metavar="FILE", help="A YAML file of settings.")]
 Threshold = Annotated[
     list[str] | None,
     typer.Option(
-        metavar="[INTENT=]P",
-        help="The confidence, from 0 to 1, under which a clip is not understood. Repeat it for single intents.",
+        metavar="[NAME=]P",
+        help="The score, from 0 to 1, from which a command or act counts. Repeat it for single intents or acts.",
     ),
 ]
 
@@ -41,18 +46,21 @@ def train(
         Path, typer.Option("--output", "-o", metavar="MODEL", help="The model folder to write.")
     ],
     preset: Annotated[str, typer.Option(metavar="NAME", help="See 'earwise presets'.")] = "default",
-    config: Annotated[Path | None, typer.Option(metavar="FILE", help="A YAML file of settings.")] = None,
+    config: Config = None,
     encoder: Annotated[
-        str | None, typer.Option(metavar="NAME", help="A Whisper model's name or folder.")
+        str | None, typer.Option(metavar="NAME", help="A Whisper model's name or folder, conformer or lstm.")
     ] = None,
-    language: Annotated[str | None, typer.Option(metavar="CODE", help="Such as en, de or ar.")] = None,
+    language: Language = None,
     slots: Slots = None,
+    history: Annotated[
+        int | None, typer.Option(metavar="TURNS", help="How many earlier turns a turn sees.")
+    ] = None,
     noise: Annotated[
         Path | None, typer.Option(metavar="FOLDER", help="Your own noise, to train with.")
     ] = None,
     threshold: Threshold = None,
     seed: Annotated[int | None, typer.Option(metavar="N", help="The same seed gives the same model.")] = None,
-    device: Annotated[str | None, typer.Option(metavar="auto|cpu|cuda", help="Where to train.")] = None,
+    device: Device = None,
 ) -> None:
     """Train a model."""
     earwise.train(
@@ -63,6 +71,7 @@ def train(
         encoder=encoder,
         language=language,
         slots=_names(slots),
+        history=history,
         noise=noise,
         seed=seed,
         device=device,
@@ -73,32 +82,45 @@ def train(
 @app.command()
 def predict(
     model: Model,
-    audio: Annotated[list[str], typer.Argument(metavar="AUDIO...", help="Audio files, or folders of them.")],
+    audio: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="AUDIO...", help="Audio files or folders of them; for calls, also turns tables."
+        ),
+    ],
     as_json: AsJson = False,
+    as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV.")] = False,
+    speakers: Speakers = None,
+    together: Annotated[
+        bool, typer.Option("--together", help="The files are the speakers of one call.")
+    ] = False,
     threshold: Threshold = None,
     threads: Threads = 1,
 ) -> None:
-    """Say what each recording means."""
-    loaded, failed = earwise.load(model, threads, **_thresholds(threshold)), False
-    for given in audio:
-        for path in map(str, files_in(Path(given)) or [given]):
-            try:
-                result = loaded.predict(path)
-            except AudioError as error:
-                failed = True
-                _complain(error)
-                if as_json:
-                    _print_json({"path": path, "error": str(error)})
-            else:
-                _print_json(result.to_dict()) if as_json else print(display.command(result), flush=True)
-    raise typer.Exit(failed)
+    """Say what each command means, or what each turn of a call does."""
+    if as_json and as_csv:
+        raise SettingsError("Choose one of --json and --csv.")
+    loaded, failures = earwise.load(model, threads, **_thresholds(threshold)), []
+
+    def outcomes() -> Iterator[batch.Outcome]:
+        for outcome in batch.predict(loaded, audio, _names(speakers), together):
+            if outcome.error:
+                failures.append(outcome.path)
+                _complain(outcome.error)
+            yield outcome
+
+    if as_csv:
+        display.as_csv(outcomes(), loaded)
+    else:
+        (display.json_lines if as_json else display.as_text)(outcomes())
+    raise typer.Exit(bool(failures))
 
 
 @app.command()
 def evaluate(
     model: Model,
     source: Annotated[
-        Path, typer.Argument(metavar="SOURCE", help="Labelled audio, or a commands file to speak.")
+        Path, typer.Argument(metavar="SOURCE", help="Labelled audio or calls, or a commands file to speak.")
     ],
     as_json: AsJson = False,
     split: Annotated[
@@ -111,13 +133,39 @@ def evaluate(
     """Score a model."""
     loaded = earwise.load(model, threads, **_thresholds(threshold))
     scores = earwise.evaluate(loaded, source, split=split, slots=_names(slots))
-    _print_json(scores.to_dict()) if as_json else display.command_scores(scores)
+    display.as_json(scores.to_dict()) if as_json else display.scores(scores)
     raise typer.Exit(bool(scores.unreadable))
+
+
+@app.command()
+def turns(
+    folder: Annotated[Path, typer.Argument(metavar="FOLDER", help="Recordings of calls.")],
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", metavar="FILE", help="By default, turns.csv in the folder."),
+    ] = None,
+    speakers: Speakers = None,
+    language: Language = None,
+    recogniser: Annotated[
+        str | None, typer.Option(metavar="NAME", help="A Whisper model's name or folder.")
+    ] = None,
+    device: Device = None,
+) -> None:
+    """Draft a turns table to label: times, transcripts and an empty acts column."""
+    from earwise import settings
+
+    chosen = settings.resolve(
+        "default", {"language": language, "device": device, "text": {"recogniser": recogniser}}
+    )
+    with needs_extra("train"):
+        from earwise.drafting import draft
+    raise typer.Exit(bool(draft(folder, output or folder / "turns.csv", _names(speakers), chosen)))
 
 
 @app.command()
 def presets(
     name: Annotated[str | None, typer.Argument(help="Print all of this preset's settings, as YAML.")] = None,
+    conversations: Annotated[bool, typer.Option("--conversations", help="Those for conversations.")] = False,
 ) -> None:
     """List the presets."""
     import yaml
@@ -125,11 +173,15 @@ def presets(
     from earwise import settings
 
     if name:
-        print(yaml.safe_dump(settings.resolve(name, None).model_dump(mode="json"), sort_keys=False), end="")
+        job = settings.jobs_of(name)[-1] if conversations else None
+        values = settings.resolve(name, job=job).model_dump(mode="json")
+        print(yaml.safe_dump(values, sort_keys=False), end="")
     else:
-        display.table(
-            ["Preset", "What it is"], [[key, value["summary"]] for key, value in settings.presets().items()]
-        )
+        rows = [
+            [key, " and ".join(settings.jobs_of(key)), own["summary"]]
+            for key, own in settings.presets().items()
+        ]
+        display.table(["Preset", "For", "What it is"], rows)
 
 
 @app.command()
@@ -152,12 +204,8 @@ def main() -> None:
         sys.exit(1)
 
 
-def _complain(error: EarwiseError) -> None:
+def _complain(error: object) -> None:
     progress.console.print(display.printable(f"Error: {error}"), style="red")
-
-
-def _print_json(result: dict[str, Any]) -> None:
-    print(json.dumps(result), flush=True)
 
 
 def _names(text: str | None) -> list[str] | None:
@@ -167,11 +215,11 @@ def _names(text: str | None) -> list[str] | None:
 def _thresholds(options: list[str] | None) -> dict[str, Any]:
     given = {}
     for option in options or []:
-        intent, _, number = option.rpartition("=")
+        name, _, number = option.rpartition("=")
         try:
-            given[intent] = float(number)
+            given[name] = float(number)
         except ValueError:
             raise SettingsError(
-                f"--threshold {option}: expected a number such as 0.7, or INTENT=0.7."
+                f"--threshold {option}: expected a number such as 0.7, or NAME=0.7."
             ) from None
-    return {"threshold": given.pop("", None), "intent_thresholds": given}
+    return {"threshold": given.pop("", None), "thresholds": given}

@@ -1,18 +1,21 @@
-"""Results as text for people to read."""
+"""Results on standard output: as text for people, as JSON lines or as CSV."""
 
+import csv
+import json
 import re
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+import sys
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
-from rich import box
-from rich.console import Console
-from rich.table import Table
-
+from earwise.batch import Outcome
 from earwise.labels import NO_INTENT, Meaning
-from earwise.runtime.commands import Alternative, Command
+from earwise.runtime.commands import Alternative, Command, CommandModel
+from earwise.runtime.conversations import Call
+from earwise.runtime.loading import Model
 
 if TYPE_CHECKING:
-    from earwise.evaluation import CommandScores
+    from earwise.evaluation.acts import ActScores
+    from earwise.evaluation.commands import CommandScores
 
 MISTAKES_SHOWN = 10
 
@@ -23,6 +26,10 @@ def printable(text: str) -> str:
 
 
 def table(header: Sequence[str], rows: Sequence[Sequence[object]], caption: str | None = None) -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+
     grid = Table(box=box.SIMPLE_HEAD, caption=caption, show_edge=False)
     for title in header:
         grid.add_column(title, overflow="fold")
@@ -32,7 +39,86 @@ def table(header: Sequence[str], rows: Sequence[Sequence[object]], caption: str 
     console.print(grid, width=None if console.is_terminal else 200)
 
 
-def command(result: Command) -> str:
+def as_json(result: dict[str, Any]) -> None:
+    print(json.dumps(result), flush=True)
+
+
+def json_lines(outcomes: Iterable[Outcome]) -> None:
+    for outcome in outcomes:
+        named = {"conversation": outcome.conversation} if outcome.conversation else {}
+        found = outcome.result.to_dict() if outcome.result else {"error": outcome.error}
+        as_json({"path": None} | named | found | {"path": outcome.path})
+
+
+def as_csv(outcomes: Iterable[Outcome], model: Model) -> None:
+    from earwise.sources.table import as_text
+
+    writer = csv.writer(sys.stdout, lineterminator="\n")
+    if isinstance(model, CommandModel):
+        header = ["path", "understood", "intent", "confidence", *model.slots]
+    else:
+        header = [
+            "conversation",
+            "path",
+            "speaker",
+            "start",
+            "end",
+            "acts",
+            *(f"score:{a}" for a in model.acts),
+        ]
+    writer.writerow(map(as_text, header))
+    for outcome in outcomes:
+        writer.writerows(map(as_text, row) for row in _csv_rows(outcome, model))
+        sys.stdout.flush()
+
+
+def _csv_rows(outcome: Outcome, model: Model) -> Iterator[list[object]]:
+    result, path = outcome.result, printable(outcome.path)
+    if isinstance(result, Command) and isinstance(model, CommandModel):
+        yield [path, result.understood, result.intent, result.confidence, *map(result.slots.get, model.slots)]
+    for turn in result.turns if isinstance(result, Call) else []:
+        acts = "|".join(turn.acts)
+        yield [
+            outcome.conversation or path,
+            path,
+            turn.speaker,
+            turn.start,
+            turn.end,
+            acts,
+            *turn.scores.values(),
+        ]
+
+
+def as_text(outcomes: Iterable[Outcome]) -> None:
+    for outcome in outcomes:
+        if isinstance(outcome.result, Command):
+            print(_command(outcome.result), flush=True)
+        elif outcome.result:
+            _call(outcome.conversation or outcome.path, outcome.result)
+
+
+def _call(name: str, call: Call) -> None:
+    print(printable(name) + ("" if call.turns else ": no speech"))
+    rows = [
+        [
+            _time(t.start),
+            _time(t.end),
+            t.speaker or "",
+            ", ".join(f"{a} ({t.scores[a]:.2f})" for a in t.acts) or "-",
+        ]
+        for t in call.turns
+    ]
+    if rows:
+        skipped = 2 * all(row[:2] == ["", ""] for row in rows)
+        table(["Start", "End", "Speaker", "Acts"][skipped:], [row[skipped:] for row in rows])
+    print(flush=True)
+
+
+def _time(seconds: float | None) -> str:
+    return "" if seconds is None else "{:.0f}:{:04.1f}".format(*divmod(round(seconds, 1), 60))
+
+
+def _command(result: Command) -> str:
     def meaning(found: Command | Alternative) -> str:
         return f"{Meaning(found.intent or NO_INTENT, found.slots)} ({found.confidence:.2f})"
 
@@ -42,19 +128,27 @@ def command(result: Command) -> str:
     return printable(f"{result.path}: not understood{closest}")
 
 
-def command_scores(scores: "CommandScores") -> None:
-    print(scores.headline())
-    caption = "synthetic voices" if scores.synthetic_voices else None
-    for title, figures in (("Slot", scores.slots), ("Intent", scores.intents)):
-        if figures:
-            print()
-            names = list(next(iter(figures.values())))
-            rows = [[name, *map(_figure, values.values())] for name, values in figures.items()]
-            table([title, *map(str.capitalize, names)], rows, caption)
-    if worst := sorted(scores.mistakes, key=lambda mistake: -mistake.confidence)[:MISTAKES_SHOWN]:
+def scores(found: "CommandScores | ActScores") -> None:
+    from earwise.evaluation.acts import ActScores
+
+    print(found.headline())
+    if isinstance(found, ActScores):
+        _figures("Act", found.acts, found.synthetic_voices)
+        return
+    _figures("Slot", found.slots, found.synthetic_voices)
+    _figures("Intent", found.intents, found.synthetic_voices)
+    if worst := sorted(found.mistakes, key=lambda mistake: -mistake.confidence)[:MISTAKES_SHOWN]:
         print()
         rows = [[m.clip, m.expected, m.got, f"{m.confidence:.2f}"] for m in worst]
-        table([f"Mistakes ({len(worst)} of {len(scores.mistakes)})", "Expected", "Got", "Confidence"], rows)
+        table([f"Mistakes ({len(worst)} of {len(found.mistakes)})", "Expected", "Got", "Confidence"], rows)
+
+
+def _figures(title: str, figures: Mapping[str, Mapping[str, float | None]], is_synthetic: bool) -> None:
+    if figures:
+        print()
+        rows = [[name, *map(_figure, values.values())] for name, values in figures.items()]
+        header = [title, *map(str.capitalize, next(iter(figures.values())))]
+        table(header, rows, "synthetic voices" if is_synthetic else None)
 
 
 def _figure(value: float | None) -> str:

@@ -7,12 +7,16 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, field_validator, model_validator
 
 from earwise.documents import Record, read_yaml, validate
-from earwise.errors import SettingsError, choices
+from earwise.errors import SettingsError, choices, some
 
 Count = Annotated[int, Field(ge=0)]
 Size = Annotated[int, Field(gt=0)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Weight = Annotated[float, Field(ge=0)]
+Positive = Annotated[float, Field(gt=0)]
+
+Job = Literal["commands", "conversations"]
+Config = str | os.PathLike[str] | dict[str, Any] | None
 
 
 def language_tag(code: str) -> str:
@@ -23,37 +27,21 @@ def primary(language: str) -> str:
     return language.split("-")[0]
 
 
-class Encoder(Record):
-    name: str | None = None  # By default, the smallest Whisper for the language.
-    layers: Size | None = None  # Use only the first ones.
-    tuned_layers: Count = 0  # The last ones, trained with the rest of the model.
-
-
-class Synthesis(Record):
-    sentences: Size | None = None  # By default, in step with the grammar's intents and values.
-    near_misses: Share = 0.3  # per sentence
-    other_speech: Count = 400
-    noises: Count = 300
-    piper_share: Share = 0.65  # eSpeak NG speaks the rest.
-    piper_voices: list[str] | None = None
-
-
-class Augmentation(Record):
-    copies: Count | None = None  # By default, more for fewer clips.
-    noise_folder: str | None = None
-    noise_ratio_db: tuple[float, float] = (0, 30)
-
-
 class Blocks(Record):
     width: Size = 128
     heads: Size = 4
     feed_forward_ratio: Size = 2
-    dropout: Share = 0.0
+    dropout: Annotated[float, Field(ge=0, lt=1)] = 0.0
+    # Both are as in the Conformer paper. Without them, a block is quicker and needs no large batches.
+    batch_norm: bool = False
+    relative_positions: bool = False
 
     @model_validator(mode="after")
     def _check_heads(self) -> "Blocks":
-        if self.width % self.heads:
-            raise ValueError(f"the width, {self.width}, must be a multiple of the {self.heads} heads")
+        if self.width % self.heads or self.width % 2:
+            raise ValueError(
+                f"the width, {self.width}, must be even and a multiple of the {self.heads} heads"
+            )
         return self
 
 
@@ -67,6 +55,46 @@ class Block(Record):
         if kernel % 2 == 0:
             raise ValueError("it must be odd")
         return kernel
+
+
+class Pretrained(Record):
+    name: str | None = None  # By default, a small model for the language.
+    layers: Size | None = None  # Use only the first ones.
+    tuned_layers: Count = 0  # The last ones, trained with the rest of the model.
+
+
+class Encoder(Pretrained):
+    """`name` is a Whisper model, "conformer", "lstm", or a `module:function` that makes an encoder."""
+
+    size: Blocks = Blocks()  # of "conformer" and "lstm"
+    weights: str | None = None  # to start from: a .safetensors file or a model folder
+
+
+class Text(Pretrained):
+    """`name` is a model of the BERT family."""
+
+    recogniser: str | None = None  # a Whisper model, or a `module:function`
+    recognised: bool = False  # Train on the recogniser's text even where there are transcripts.
+    cascade: bool = False  # Score a text model on the recogniser's text.
+    joined_turns: Count = 0  # Earlier turns that the text encoder reads along with the current one.
+
+
+class Synthesis(Record):
+    sentences: Size | None = None  # By default, in step with the grammar's intents and values.
+    near_misses: Share = 0.3  # per sentence
+    takes: Count = 0
+    scrambled: Share = 0.25  # per recording
+    other_speech: Count = 400
+    noises: Count = 300
+    piper_share: Share = 0.65  # eSpeak NG speaks the rest.
+    piper_voices: list[str] | None = None
+
+
+class Augmentation(Record):
+    copies: Count | None = None  # By default, more for fewer clips.
+    noise_folder: str | None = None
+    noise_ratio_db: tuple[float, float] = (0, 30)
+    telephone_share: Share = 0.15
 
 
 class Slots(Blocks):
@@ -92,16 +120,36 @@ class Pdse(Record):
     l_adv_e: Weight = 0.1
 
 
+class Conversation(Blocks):
+    inputs: Literal["speech", "text", "both"] = "both"
+    history: Annotated[int, Field(ge=0, le=100)] = 8  # earlier turns that a turn sees
+    encoder: Literal["transformer", "lstm"] = "transformer"
+    layers: Count = 1
+    dropout: Annotated[float, Field(ge=0, lt=1)] = 0.1
+    stacked_frames: Size = 2
+    utterance_blocks: Count = 1
+    drop_frame: Count = 256  # The paper's l. With 0, no frame is dropped.
+    l_euc: Weight = 0.0
+    l_con: Weight = 1.0
+    temperature: Positive = 0.07
+    hidden_speakers: Share = (
+        0.3  # of training calls: half lose their roles, and half all that tells who speaks
+    )
+    tune_thresholds: bool = True
+
+
 class Training(Record):
-    epochs: Annotated[float, Field(gt=0)] = 6
+    epochs: Positive = 6
     min_steps: Count = 800
-    batch_size: Size = 32
-    learning_rate: Annotated[float, Field(gt=0)] = 2e-3
+    batch_size: Size = 32  # clips, or stretches of a call
+    learning_rate: Positive = 2e-3
     encoder_learning_rate: Weight = 1e-4  # for pretrained layers
     weight_decay: Weight = 0.05
-    validation_share: Annotated[float, Field(gt=0, lt=1)] = 0.1
+    validation_share: Annotated[float, Field(ge=0, lt=1)] = 0.1
     checks: Size = 10  # validations in a full run
     patience: Size = 4  # checks without a gain before stopping
+    mixed_precision: bool = True  # where the processor has it
+    checkpoint_seconds: Weight = 60
 
 
 class Settings(Record):
@@ -109,13 +157,16 @@ class Settings(Record):
     seed: Count = 0
     device: Literal["auto", "cpu", "cuda"] = "auto"
     int8: bool = True
+    trim_silence: bool = True
     threshold: Share = 0.5
-    intent_thresholds: dict[str, Share] = {}
+    thresholds: dict[str, Share] = {}  # by intent or act
     encoder: Encoder = Encoder()
+    text: Text = Text()
     synthesis: Synthesis = Synthesis()
     augmentation: Augmentation = Augmentation()
     slots: Slots = Slots()
     pdse: Pdse = Pdse()
+    conversation: Conversation = Conversation()
     training: Training = Training()
 
     @field_validator("language")
@@ -125,31 +176,39 @@ class Settings(Record):
 
 
 def presets() -> dict[str, dict[str, Any]]:
-    """Each preset's `summary` and `settings`."""
+    """Each preset's `summary`, and its settings for each job that it serves."""
     return read_yaml(Path(__file__).with_name("presets.yaml"))
 
 
-def resolve(
-    preset: str, config: str | os.PathLike[str] | dict[str, Any] | None, *options: dict[str, Any]
-) -> Settings:
-    """The preset, overridden by the settings file, overridden by options that are not None."""
+def jobs_of(preset: str) -> list[Job]:
     known = presets()
     if preset not in known:
         raise SettingsError(f"There is no preset '{preset}'. {choices(preset, known)}")
-    values = known[preset]["settings"]
-    if config is not None:
-        values = _overlay(values, config if isinstance(config, dict) else read_yaml(Path(config)))
-        validate(Settings, values, "config" if isinstance(config, dict) else config, SettingsError)
-    for given in options:
-        values = _overlay(values, given)
-    return validate(Settings, values, "Options", SettingsError)
+    return [job for job in ("commands", "conversations") if job in known[preset]]
 
 
-def _overlay(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+def resolve(preset: str, *configs: Config, job: Job | None = None) -> Settings:
+    """The job's defaults, overridden by the preset, then by each file or dict. None overrides nothing."""
+    known, jobs = presets(), jobs_of(preset)
+    job = job or jobs[0]
+    if job not in jobs:
+        fitting = some((name for name in known if job in known[name]), 20)
+        raise SettingsError(f"The preset '{preset}' is for {jobs[0]}. For {job}, there are: {fitting}.")
+    values = overlay(known["default"][job], known[preset][job])
+    settings = validate(Settings, values, f"The preset '{preset}'", SettingsError)
+    for config in filter(None, configs):
+        values = overlay(values, config if isinstance(config, dict) else read_yaml(Path(config)))
+        settings = validate(
+            Settings, values, "Settings" if isinstance(config, dict) else config, SettingsError
+        )
+    return settings
+
+
+def overlay(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
     merged = dict(base)
     for key, value in changes.items():
         if isinstance(value, dict):
-            merged[key] = _overlay(base.get(key, {}), value)
+            merged[key] = overlay(base[key] if isinstance(base.get(key), dict) else {}, value)
         elif value is not None:
             merged[key] = value
     return merged

@@ -24,7 +24,7 @@ SUFFIXES = frozenset(
 Audio = str | os.PathLike[str] | bytes | BinaryIO | np.ndarray
 
 
-def path_of(audio: Audio) -> str | None:
+def path_of(audio: Audio | None) -> str | None:
     return os.fspath(audio) if isinstance(audio, str | os.PathLike) else None
 
 
@@ -39,9 +39,14 @@ def files_in(folder: Path) -> list[Path]:
     )
 
 
-def chunks(audio: Audio, sample_rate: int | None = None) -> Iterator[np.ndarray]:
-    """Decode a few seconds at a time, each chunk [channels, samples]."""
-    name = path_of(audio) or "audio"
+def repeatable(audio: Audio) -> Audio:
+    """Audio that can be decoded twice. An open file may be a pipe, so it is read into memory."""
+    return audio.read() if hasattr(audio, "read") else audio
+
+
+def chunks(audio: Audio, sample_rate: int | None = None, place: str | None = None) -> Iterator[np.ndarray]:
+    """Decode a few seconds at a time, each chunk [channels, samples]. `place` is where the user named it."""
+    name = (f"{place}: " if place else "") + (path_of(audio) or "audio")
     empty = True
     try:
         for chunk in (
@@ -101,7 +106,7 @@ def _file_chunks(audio: str | os.PathLike[str] | bytes | BinaryIO) -> Iterator[n
         # With no protocol allowed, a playlist cannot make FFmpeg open other files or URLs.
         options = {"protocol_whitelist": "none"}
         container = stack.enter_context(
-            av.open(file, "r", container_options=options, metadata_errors="ignore")
+            av.open(file, "r", container_options=options)
         )
         if not container.streams.audio:
             raise ValueError("it has no audio track")

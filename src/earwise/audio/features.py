@@ -1,4 +1,4 @@
-"""Log-mel features, as Whisper computes them."""
+"""What encoders hear: Whisper's log-mel features, or filterbanks in Kaldi's manner."""
 
 from functools import cache
 
@@ -12,6 +12,9 @@ HOP_SAMPLES = 160  # 10 ms
 FRAME_RATE = SAMPLE_RATE // HOP_SAMPLES  # frames a second
 
 _HANN = np.hanning(WINDOW_SAMPLES + 1)[:-1].astype(np.float32)
+_POVEY = (np.hanning(WINDOW_SAMPLES) ** 0.85).astype(np.float32)
+_KALDI_FFT = 512
+_PRE_EMPHASIS = 0.97
 
 
 def power_spectrum(samples: np.ndarray) -> np.ndarray:
@@ -27,13 +30,43 @@ def log_mel(samples: np.ndarray, bands: int) -> np.ndarray:
     return (np.maximum(logs, logs.max() - 8) + 4) / 4
 
 
+def filterbanks(samples: np.ndarray, bands: int) -> np.ndarray:
+    """Log energies, their deltas and their delta-deltas, not normalised: [samples] -> [frames, 3 * bands]."""
+    frames = sliding_window_view(samples * 2**15, WINDOW_SAMPLES)[::HOP_SAMPLES]
+    frames = frames - frames.mean(axis=1, keepdims=True)
+    frames = frames - _PRE_EMPHASIS * np.pad(frames[:, :-1], ((0, 0), (1, 0)), mode="edge")
+    power = np.abs(np.fft.rfft(frames * _POVEY, _KALDI_FFT)) ** 2
+    logs = np.log(np.maximum(power @ _kaldi_filters(bands), np.finfo(np.float32).eps))
+    deltas = _deltas(logs)
+    return np.hstack([logs, deltas, _deltas(deltas)])
+
+
+def _deltas(values: np.ndarray) -> np.ndarray:
+    """The slope of a line through five frames."""
+    padded = np.pad(values, ((2, 2), (0, 0)), mode="edge")
+    return (padded[3:-1] - padded[1:-3] + 2 * (padded[4:] - padded[:-4])) / 10
+
+
 @cache
 def _mel_filters(bands: int) -> np.ndarray:
-    """Triangles of equal area on Slaney's scale, which is linear up to 1 kHz (15 mel): [frequencies, bands]."""
+    """Triangles of equal area on Slaney's scale, which is linear up to 1 kHz (15 mel)."""
     log_step = np.log(6.4) / 27
     mels = np.linspace(0, 15 + np.log(SAMPLE_RATE / 2 / 1000) / log_step, bands + 2)
     edges = np.where(mels < 15, mels * 1000 / 15, 1000 * np.exp(log_step * (mels - 15)))
+    triangles = _triangles(np.fft.rfftfreq(WINDOW_SAMPLES, 1 / SAMPLE_RATE), edges)
+    return (triangles * 2 / (edges[2:] - edges[:-2])).astype(np.float32)
+
+
+@cache
+def _kaldi_filters(bands: int) -> np.ndarray:
+    """Triangles of equal height on HTK's mel scale, from 20 Hz."""
+    mels = np.log1p(np.fft.rfftfreq(_KALDI_FFT, 1 / SAMPLE_RATE) / 700)
+    return _triangles(mels, np.linspace(np.log1p(20 / 700), mels[-1], bands + 2)).astype(np.float32)
+
+
+def _triangles(bins: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    """[bins, bands]"""
     low, centre, high = edges[:-2], edges[1:-1], edges[2:]
-    hertz = np.fft.rfftfreq(WINDOW_SAMPLES, 1 / SAMPLE_RATE)[:, None]
-    triangles = np.minimum((hertz - low) / (centre - low), (high - hertz) / (high - centre)).clip(0)
-    return (triangles * 2 / (high - low)).astype(np.float32)
+    return np.minimum((bins[:, None] - low) / (centre - low), (high - bins[:, None]) / (high - centre)).clip(
+        0
+    )

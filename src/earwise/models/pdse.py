@@ -7,19 +7,26 @@ from torch import Tensor, nn
 from torch.func import functional_call
 from torch.nn import functional as F
 
-from earwise.labels import FIRST_VALUE, IGNORED, Schema, Slot
+from earwise.labels import FIRST_VALUE, IGNORED, Slot
 from earwise.models.slots import SlotModel, cross_entropy
 from earwise.settings import Pdse
 
 
 class Disentangler(nn.Module):
-    """The two extra classifiers of one decoder. They read e_D, the first `size` dimensions of its embedding."""
+    """The two extra classifiers of one decoder. They read e_D, the first `size` numbers of its embedding.
 
-    def __init__(self, size: int, slot: Slot, other: Slot) -> None:
+    `y_other` holds all the other slot's training targets. Only the classes among them count as categories.
+    """
+
+    is_category: Tensor
+
+    def __init__(self, size: int, slot: Slot, other: Slot, y_other: Tensor) -> None:
         super().__init__()
         self.size, self.slot, self.other = size, slot, other
         self.c_sp = nn.Linear(size, sum(slot.part_sizes))
         self.c_adv = nn.Sequential(nn.Linear(size, size), nn.SiLU(), nn.Linear(size, sum(other.part_sizes)))
+        seen = [torch.isin(torch.arange(n), y) for n, y in zip(other.part_sizes, y_other.T, strict=True)]
+        self.register_buffer("is_category", torch.cat(seen), persistent=False)
 
     def l_sp(self, embedding: Tensor, y: Tensor) -> Tensor:
         """Equation 2: e_D predicts its own slot. `embedding` is [batch, width], `y` is [batch, parts]."""
@@ -27,32 +34,41 @@ class Disentangler(nn.Module):
 
     def l_adv_a(self, embedding: Tensor, y_other: Tensor) -> Tensor:
         """Equations 3 and 4: C_adv learns the other slot from e_D. The gradient reaches C_adv alone."""
-        return cross_entropy(self.c_adv(embedding[:, : self.size].detach()), y_other, self.other)
+        logits = self._of_categories(self.c_adv(embedding[:, : self.size].detach()))
+        return cross_entropy(logits, y_other, self.other)
 
     def l_adv_e(self, embedding: Tensor, y_other: Tensor) -> Tensor:
         """Equation 5: KL(Q_avg || P_adv). The gradient reaches everything before C_adv, and not C_adv."""
         fixed = {name: parameter.detach() for name, parameter in self.c_adv.named_parameters()}
-        logits = functional_call(self.c_adv, fixed, embedding[:, : self.size])
-        parts = logits.float().split(self.other.part_sizes, dim=1)
-        kl = torch.stack(
-            [-F.log_softmax(part, dim=1).mean(dim=1) - np.log(part.shape[1]) for part in parts], 1
-        )
-        return (kl * (y_other != IGNORED)).sum() / len(kl)
+        logits = self._of_categories(functional_call(self.c_adv, fixed, embedding[:, : self.size]))
+        sizes, kl = self.other.part_sizes, []
+        for part, is_category in zip(logits.split(sizes, dim=1), self.is_category.split(sizes), strict=True):
+            q_avg = is_category / is_category.sum().clamp(min=1)
+            kl.append((torch.xlogy(q_avg, q_avg) - q_avg * F.log_softmax(part, dim=1)).sum(dim=1))
+        return (torch.stack(kl, dim=1) * (y_other != IGNORED)).sum() / len(y_other)
+
+    def _of_categories(self, logits: Tensor) -> Tensor:
+        return logits.float().masked_fill(~self.is_category, -1e4)
 
 
 class SlotObjective(nn.Module):
-    """A slot model with its training loss. `adversaries` maps a slot's index to that of the slot it must forget."""
+    """A slot model with its training loss. `targets` are those of the training set: [clips, parts]."""
 
-    def __init__(self, model: SlotModel, schema: Schema, settings: Pdse, adversaries: dict[int, int]) -> None:
+    def __init__(self, model: SlotModel, settings: Pdse, targets: Tensor) -> None:
         super().__init__()
-        self.model, self.slots, self.settings = model, schema.slots, settings
+        self.model, self.settings = model, settings
+        slots, y = model.slots, self.by_slot(targets)
         self.pairs: list[tuple[int, int, Disentangler]] = []
-        for own, other in adversaries.items():
-            if size := int(
-                model.size.width * settings.fractions.get(self.slots[own].name, settings.fraction)
-            ):
-                self.pairs.append((own, other, Disentangler(size, self.slots[own], self.slots[other])))
+        for own, other in choose_adversaries(
+            slots, [part.numpy() for part in y], settings.adversaries
+        ).items():
+            if size := int(model.size.width * settings.fractions.get(slots[own].name, settings.fraction)):
+                self.pairs.append((own, other, Disentangler(size, slots[own], slots[other], y[other])))
         self.disentanglers = nn.ModuleList(disentangler for _, _, disentangler in self.pairs)
+
+    def by_slot(self, targets: Tensor) -> tuple[Tensor, ...]:
+        sizes = [len(slot.part_sizes) for slot in self.model.slots]
+        return targets[:, -sum(sizes) :].split(sizes, dim=1)
 
     def clipped_apart(self) -> list[nn.Parameter]:
         """Clipped with the rest, C_adv's gradient would change the size of everyone's step."""
@@ -60,12 +76,10 @@ class SlotObjective(nn.Module):
 
     def forward(self, frames: Tensor, mask: Tensor, targets: Tensor) -> Tensor:
         """Equation 6 in training, and equation 1 alone in validation."""
-        y = targets.split([len(slot.part_sizes) for slot in self.slots], dim=1)
-        e = self.model.embed(frames, mask)
-        outputs = zip(self.model.classify(e), y, self.slots, strict=True)
-        total = torch.stack(
-            [cross_entropy(*output, self.model.size.label_smoothing) for output in outputs]
-        ).sum()
+        y, e = self.by_slot(targets), self.model.embed(frames, mask)
+        outputs = zip(self.model.classify(e), y, self.model.slots, strict=True)
+        smoothing = self.model.size.label_smoothing
+        total = torch.stack([cross_entropy(*output, smoothing) for output in outputs]).sum()
         for own, other, pair in self.pairs if self.training else []:
             total = total + self.settings.l_sp * pair.l_sp(e[own], y[own])
             total = total + self.settings.l_adv_a * pair.l_adv_a(e[own], y[other])
@@ -73,27 +87,20 @@ class SlotObjective(nn.Module):
         return total
 
 
-def choose_adversaries(schema: Schema, targets: np.ndarray, named: dict[str, str]) -> dict[int, int]:
+def choose_adversaries(slots: list[Slot], y: list[np.ndarray], named: dict[str, str]) -> dict[int, int]:
     """Pair each slot with the one that tells most about it, as the paper pairs action and object.
 
-    `targets` is [commands, parts]. Slots that never vary, or are never filled together, are not paired.
+    `y` holds each slot's targets: [clips, parts]. Slots that never vary among the commands, or are never
+    filled together, are not paired.
     """
-    firsts = np.cumsum([0] + [len(slot.part_sizes) for slot in schema.slots])
-    labels = {}
-    for index in range(len(schema.slots)):
-        distinct, label = np.unique(
-            targets[:, firsts[index] : firsts[index + 1]], axis=0, return_inverse=True
-        )
-        if len(distinct) > 1:
-            labels[index] = label
-    filled = targets[:, firsts[:-1]] >= FIRST_VALUE
-    adversaries = {}
-    for own in labels:
-        others = [other for other in labels if other != own and (filled[:, own] & filled[:, other]).any()]
-        if others:
-            scores = [
-                adjusted_mutual_info_score(labels[own][:2_000], labels[other][:2_000]) for other in others
-            ]
+    commands = np.flatnonzero(np.all([targets[:, 0] != IGNORED for targets in y], axis=0))
+    rows = np.random.default_rng(0).permutation(commands)[:4_000]
+    labels = [np.unique(targets[rows], axis=0, return_inverse=True)[1] for targets in y]
+    filled = [targets[rows, 0] >= FIRST_VALUE for targets in y]
+    varying, adversaries = [index for index, label in enumerate(labels) if label.any()], {}
+    for own in varying:
+        if others := [other for other in varying if other != own and (filled[own] & filled[other]).any()]:
+            scores = [adjusted_mutual_info_score(labels[own], labels[other]) for other in others]
             adversaries[own] = others[int(np.argmax(scores))]
-    index_of = {slot.name: index for index, slot in enumerate(schema.slots)}
+    index_of = {slot.name: index for index, slot in enumerate(slots)}
     return adversaries | {index_of[own]: index_of[other] for own, other in named.items()}

@@ -53,25 +53,33 @@ class SlotDecoder(nn.Module):
 
 
 class SlotModel(nn.Module):
-    """`encoder` is whatever part of the speech encoder trains. It gives frames that are `width` wide."""
+    """`encoder` is whatever part of the speech encoder trains. It gives frames that are `width` wide.
 
-    def __init__(self, encoder: nn.Module, width: int, schema: Schema, size: Slots) -> None:
+    Where there is one intent and nothing to reject, as in the paper, the intent needs no decoder.
+    """
+
+    def __init__(
+        self, encoder: nn.Module, width: int, schema: Schema, size: Slots, decodes_intent: bool = True
+    ) -> None:
         super().__init__()
-        self.size, self.encoder = size, encoder
-        self.project = nn.Sequential(
-            nn.Linear(size.stacked_frames * width, size.width), nn.LayerNorm(size.width)
-        )
+        self.size, self.encoder, self.decodes_intent = size, encoder, decodes_intent
+        self.slots = schema.slots if decodes_intent else schema.slots[1:]
+        self.project = nn.Sequential()
+        if (size.stacked_frames, width) != (1, size.width):
+            self.project.extend(
+                [nn.Linear(size.stacked_frames * width, size.width), nn.LayerNorm(size.width)]
+            )
         self.shared = nn.ModuleList(ConformerBlock(size, size.shared) for _ in range(size.shared_blocks))
         stride = size.decoder_stride
         self.shorten = nn.Linear(stride * size.width, size.width) if stride > 1 else nn.Identity()
-        usual = [size.intent_decoder] + [size.decoder] * len(schema.slots[1:])
+        usual = [size.intent_decoder] * decodes_intent + [size.decoder] * len(schema.slots[1:])
         self.decoders = nn.ModuleList(
             SlotDecoder(slot, size, size.decoders.get(slot.name, block))
-            for slot, block in zip(schema.slots, usual, strict=True)
+            for slot, block in zip(self.slots, usual, strict=True)
         )
 
     def embed(self, frames: Tensor, mask: Tensor | None) -> list[Tensor]:
-        """One embedding [batch, width] for each slot."""
+        """One embedding [batch, width] for each of `slots`."""
         frames, mask = stack_frames(*self.encoder(frames, mask), self.size.stacked_frames)
         frames = self.project(frames)
         if self.training and self.size.frame_masking:
@@ -86,7 +94,9 @@ class SlotModel(nn.Module):
         return [d.get_submodule("classifier")(e) for d, e in zip(self.decoders, embeddings, strict=True)]
 
     def forward(self, frames: Tensor, mask: Tensor | None = None) -> Tensor:
-        return torch.cat(self.classify(self.embed(frames, mask)), dim=1)
+        """The logits of every part of every slot of the schema, end to end."""
+        logits = torch.cat(self.classify(self.embed(frames, mask)), dim=1)
+        return logits if self.decodes_intent else F.pad(F.pad(logits, (1, 0)), (FIRST_VALUE, 0), value=-100)
 
 
 def cross_entropy(logits: Tensor, targets: Tensor, slot: Slot, smoothing: float = 0) -> Tensor:

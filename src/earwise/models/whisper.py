@@ -18,17 +18,19 @@ def default_name(language: str | None) -> str:
     return "openai/whisper-tiny.en" if primary(language or "") == "en" else "openai/whisper-tiny"
 
 
+def language_code(language: str) -> str:
+    return {"nb": "no", "jv": "jw", "fil": "tl"}.get(primary(language), primary(language))
+
+
 def checkpoint(name: str, language: str | None) -> tuple[Path, transformers.PretrainedConfig]:
     """The folder and configuration of a Whisper model, once it is known to suit the language."""
     folder = hub.fetch(name, "config.json").parent
     config = transformers.AutoConfig.from_pretrained(folder)
     if config.model_type != "whisper":
-        raise SettingsError(
-            f"'{name}' is a {config.model_type} model. A pretrained encoder must be a Whisper."
-        )
+        raise SettingsError(f"'{name}' is a {config.model_type} model, where a Whisper is needed.")
     if language:
         known = transformers.models.whisper.tokenization_whisper.LANGUAGES
-        code = {"nb": "no", "jv": "jw", "fil": "tl"}.get(primary(language), primary(language))
+        code = language_code(language)
         if code not in known:
             by_name = {full_name: short for short, full_name in known.items()}
             hint = f"Did you mean '{by_name[code]}'?" if code in by_name else choices(code, known)
@@ -70,8 +72,7 @@ class Frozen(nn.Module):
 
 
 def load(folder: Path, settings: Encoder) -> tuple[Frozen, Layers]:
-    transformers.logging.disable_progress_bar()
-    encoder = transformers.WhisperModel.from_pretrained(folder, dtype=torch.float32).encoder.eval()
+    encoder = hub.pretrained(transformers.WhisperModel, folder).encoder
     layers = encoder.layers[: settings.layers]
     cut = max(len(layers) - settings.tuned_layers, 0)
     norms = (

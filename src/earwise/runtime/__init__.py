@@ -1,1 +1,1 @@
-"""Runs a model folder with NumPy and ONNX Runtime alone."""
+"""Runs a model folder with NumPy and ONNX Runtime. It imports nothing from training."""

@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 
 from earwise.audio import activity, decoding
-from earwise.errors import SettingsError, choices
-from earwise.labels import Meaning, Value, fold
+from earwise.labels import NO_INTENT, Meaning, Value
+from earwise.runtime import description
 from earwise.runtime.decoding import Decoder
 from earwise.runtime.description import Calibration
 from earwise.runtime.folder import Folder
 from earwise.runtime.frontend import WINDOW_SECONDS, Frontend
 from earwise.runtime.graph import Graph
+from earwise.runtime.thresholds import Thresholds
 
 MAX_SECONDS = 600
 ALTERNATIVES = 3
@@ -46,29 +47,6 @@ class Command:
         return asdict(self)
 
 
-@dataclass(frozen=True)
-class Thresholds:
-    default: float
-    by_intent: dict[str, float]
-
-    def changed(
-        self, intents: list[str], threshold: float | None, by_intent: Mapping[str, float] | None
-    ) -> "Thresholds":
-        known = {fold(intent): intent for intent in intents}
-        for name, value in [("", threshold), *(by_intent or {}).items()]:
-            if value is not None and not 0 <= value <= 1:
-                raise SettingsError(f"A threshold is between 0 and 1, not {value}.")
-            if name and fold(name) not in known:
-                raise SettingsError(
-                    f"A threshold is given for the unknown intent '{name}'. {choices(name, intents)}"
-                )
-        given = {known[fold(name)]: value for name, value in (by_intent or {}).items()}
-        return Thresholds(self.default if threshold is None else threshold, self.by_intent | given)
-
-    def of(self, intent: str | None) -> float:
-        return self.by_intent.get(intent or "", self.default)
-
-
 def log_odds(log_p: float) -> float:
     log_p = min(log_p, -1e-7)
     return log_p - math.log(-math.expm1(log_p))
@@ -86,16 +64,16 @@ class CommandModel:
         folder: Folder,
         threads: int = 1,
         threshold: float | None = None,
-        intent_thresholds: Mapping[str, float] | None = None,
+        thresholds: Mapping[str, float] | None = None,
     ) -> None:
-        self.folder = folder
-        self._job = job = folder.description.job
-        self.thresholds = Thresholds(job.threshold, job.intent_thresholds).changed(
-            self.intents, threshold, intent_thresholds
-        )
-        self._frontend = Frontend(folder.description.features, Graph(folder.read("encoder.onnx"), threads))
+        self.folder, about = folder, folder.description
+        frontend = folder.frontend(threads)
+        assert isinstance(about.job, description.Commands) and isinstance(frontend, Frontend)
+        self._job, self._frontend = about.job, frontend
+        saved = Thresholds(self.intents, about.threshold, about.thresholds)
+        self.thresholds = saved.changed(threshold, thresholds)
         self._network = Graph(folder.read("slots.onnx"), threads)
-        self._decoder = Decoder(job.labels)
+        self._decoder = Decoder(about.job.labels)
 
     @property
     def intents(self) -> list[str]:
@@ -116,15 +94,16 @@ class CommandModel:
         sample_rate: int | None = None,
         *,
         threshold: float | None = None,
-        intent_thresholds: Mapping[str, float] | None = None,
+        thresholds: Mapping[str, float] | None = None,
     ) -> Command:
         """Understand one command, given as a path, a file's bytes, a binary file or an array."""
-        thresholds = self.thresholds.changed(self.intents, threshold, intent_thresholds)
-        sound = activity.trim(decoding.read(audio, sample_rate, max_seconds=MAX_SECONDS))
+        wanted = self.thresholds.changed(threshold, thresholds)
+        samples = decoding.read(audio, sample_rate, max_seconds=MAX_SECONDS)
+        sound = activity.trim(samples) if self._job.trim_silence else activity.normalise(samples)
         pieces = activity.split(sound, WINDOW_SECONDS) if len(sound) else []
         rankings = (self.rank(self._frontend(piece)) for piece in pieces)
         ranking = max(rankings, key=lambda ranking: ranking[0].confidence, default=[])
-        return decide(ranking, thresholds, decoding.path_of(audio))
+        return decide(ranking, wanted, decoding.path_of(audio))
 
     def rank(self, frames: np.ndarray) -> list[Alternative]:
         """The closest meanings, from the frontend's output."""
@@ -139,7 +118,7 @@ def decide(ranking: list[Alternative], thresholds: Thresholds, path: str | None 
     if not ranking:
         return Command(path, False, None, {}, 0.0, [])
     best, *others = ranking
-    if best.confidence >= thresholds.of(best.intent):
+    if best.confidence >= thresholds.of(best.intent or NO_INTENT):
         return Command(path, True, best.intent, best.slots, best.confidence, others)
     return Command(path, False, None, {}, best.confidence, ranking[:ALTERNATIVES])
 

@@ -1,8 +1,8 @@
-"""The description at the heart of a model folder. A change here that old folders cannot meet needs a new format."""
+"""The description of a model folder. A change here that old folders cannot meet needs a new format."""
 
 from typing import Any, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from earwise.labels import Schema
 
@@ -10,8 +10,14 @@ FORMAT = 1
 
 
 class Features(BaseModel, frozen=True):
-    kind: Literal["log-mel"] = "log-mel"
+    kind: Literal["log-mel", "filterbanks"] = "log-mel"
     bands: int
+
+
+class Tokens(BaseModel, frozen=True):
+    kind: Literal["tokens"] = "tokens"
+    most: int  # that the encoder can take at a time
+    joined_turns: int
 
 
 class Calibration(BaseModel):
@@ -25,15 +31,24 @@ class Commands(BaseModel):
     kind: Literal["commands"] = "commands"
     labels: Schema
     calibration: Calibration
-    threshold: float
-    intent_thresholds: dict[str, float]
+    trim_silence: bool
     examples: list[str]  # sentences that the model can be asked
+
+
+class Conversations(BaseModel):
+    kind: Literal["conversations"] = "conversations"
+    acts: list[str]
+    roles: list[str]
+    history: int
+    tuned_thresholds: dict[str, float]
 
 
 class Description(BaseModel):
     earwise_format: int = FORMAT
     language: str | None
-    features: Features
-    job: Commands
+    features: Features | Tokens = Field(discriminator="kind")
+    job: Commands | Conversations = Field(discriminator="kind")
+    threshold: float
+    thresholds: dict[str, float]  # by intent or act
     settings: dict[str, Any]  # A record of the run. The runtime does not read it.
     files: dict[str, str] = {}  # role -> file name

@@ -13,7 +13,9 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from earwise.errors import ModelError, explain
-from earwise.runtime.description import FORMAT, Description
+from earwise.runtime.description import FORMAT, Description, Tokens
+from earwise.runtime.frontend import Frontend, TextFrontend
+from earwise.runtime.graph import Graph
 
 DESCRIPTION = "earwise.json"
 TRAINING_ONLY = ("weights.safetensors", "trained-on.txt")
@@ -50,6 +52,19 @@ class Folder:
             raise ModelError(f"{self.path / name} is damaged. Copy the model again.")
         return content
 
+    def frontend(self, threads: int) -> Frontend | TextFrontend:
+        features = self.description.features
+        if isinstance(features, Tokens):
+            return TextFrontend(
+                features, Graph(self.read("encoder.onnx"), threads), self.read("tokenizer.json")
+            )
+        is_frozen = "encoder.onnx" in self.description.files
+        return Frontend(features, Graph(self.read("encoder.onnx"), threads) if is_frozen else None)
+
+    def trained_on(self) -> set[str]:
+        """The fingerprints of the sounds or calls of training, if the folder still has them."""
+        return set(self.read("trained-on.txt").decode().split()) if self.has("trained-on.txt") else set()
+
     def runtime_bytes(self) -> int:
         names = [name for role, name in self.description.files.items() if role not in TRAINING_ONLY]
         return sum((self.path / name).stat().st_size for name in [DESCRIPTION, *names])
@@ -57,11 +72,9 @@ class Folder:
 
 def check_destination(path: Path) -> None:
     """Refuse, before any work is done, a place where a model must not or cannot be written."""
-    if path.exists() and not (path / DESCRIPTION).is_file():
-        if not path.is_dir() or any(not _OWN_FILE.fullmatch(entry.name) for entry in path.iterdir()):
-            raise ModelError(
-                f"{path} exists and is not an Earwise model, so it is left alone. Choose another name."
-            )
+    is_ours = path.is_dir() and all(_OWN_FILE.fullmatch(entry.name) for entry in path.iterdir())
+    if path.exists() and not is_ours and not (path / DESCRIPTION).is_file():
+        raise ModelError(f"{path} exists and is not an Earwise model, so it is left alone. Choose another name.")
     nearest = next(folder for folder in [path.absolute(), *path.absolute().parents] if folder.exists())
     if not nearest.is_dir() or not os.access(nearest, os.W_OK):
         raise ModelError(f"{path} cannot be written: {nearest} is not a folder that you may write to.")

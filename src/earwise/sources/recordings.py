@@ -28,6 +28,7 @@ class Recording:
     place: str  # where in it
     speaker: str | None = None
     split: str | None = None
+    language: str | None = None
 
 
 def from_table(

@@ -13,6 +13,7 @@ from earwise.errors import SourceError, some
 from earwise.labels import Value, fold, plain
 
 KEY_COLUMNS = ("path", "conversation")  # The header is the first row that has one of these.
+_FORMULA = re.compile(r"'*\s*[=+\-@]")
 _SPLITS = {"train": "train", "training": "train", "test": "test", "testing": "test"} | dict.fromkeys(
     ["valid", "validation", "val", "dev"], "valid"
 )
@@ -62,6 +63,11 @@ def value_of(cell: str) -> Value:
     return plain(float(number)) if DECIMAL.match(number) else cell
 
 
+def as_text(cell: object) -> object:
+    """Keep a spreadsheet from taking text for a formula. `read` takes the apostrophe off again."""
+    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+
+
 def read(path: Path) -> Table:
     if path.suffix.lower() in (".xlsx", ".xls", ".ods"):
         raise SourceError(f"{path}: workbooks are not read. Save the sheet as CSV (UTF-8).")
@@ -94,6 +100,7 @@ def read(path: Path) -> Table:
 
 
 def _clean(cell: str) -> str:
+    cell = cell.removeprefix("'") if _FORMULA.match(cell) else cell
     return " ".join(unicodedata.normalize("NFC", cell).replace("\u200b", "").replace("\ufeff", "").split())
 
 

@@ -10,29 +10,29 @@ from earwise.audio.decoding import SAMPLE_RATE
 from earwise.draws import log_uniform, one_of
 from earwise.synthesis import noise
 
-REVISION = (
-    1  # Raise it with any change to the sound, here or in `noise`, so that cached frames are made again.
-)
+REVISION = 1  # Raise it with any change to the sound, here or in `noise`, so that frames are made again.
 _LOUDNESS_SAMPLES = 2048
 
 
 def augment(
     samples: np.ndarray,
     ratio_db: tuple[float, float],
+    telephone_share: float,
     talkers: Sequence[np.ndarray],
     recorded_noise: Sequence[np.ndarray],
+    most_silence_s: float,
     rng: np.random.Generator,
 ) -> np.ndarray:
     if rng.random() < 0.7:  # Resampling moves speed, pitch and formants together.
         samples = signal.resample_poly(samples, 50, rng.integers(44, 57))
-    before, after = (rng.uniform(0, one_of([0.3, 1.0], rng), 2) * SAMPLE_RATE).astype(int)
+    before, after = (rng.uniform(0, one_of([0.3, most_silence_s], rng), 2) * SAMPLE_RATE).astype(int)
     samples = np.pad(samples, (before, after + _LOUDNESS_SAMPLES))
     if rng.random() < 0.5:
         samples = signal.fftconvolve(samples, _room(rng))[: len(samples)]
     background = _background(len(samples), talkers, recorded_noise, rng)
     is_noisy = rng.random() < 0.8
     ratio = rng.uniform(*ratio_db) if is_noisy else rng.uniform(30, 55)
-    return _microphone(mix(samples, background, ratio), rng)
+    return _microphone(mix(samples, background, ratio), telephone_share, rng)
 
 
 def mix(speech: np.ndarray, background: np.ndarray, ratio_db: float) -> np.ndarray:
@@ -87,12 +87,11 @@ def _room(rng: np.random.Generator) -> np.ndarray:
     return response.astype(np.float32)
 
 
-def _microphone(samples: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def _microphone(samples: np.ndarray, telephone_share: float, rng: np.random.Generator) -> np.ndarray:
     size = fft.next_fast_len(len(samples), real=True)
     spectrum = fft.rfft(samples, size) * noise.random_response(size // 2 + 1, rng.uniform(0, 5), rng)
     hertz = fft.rfftfreq(size, 1 / SAMPLE_RATE)
-    is_telephone = rng.random() < 0.15
-    if is_telephone:
+    if rng.random() < telephone_share:
         spectrum *= np.interp(hertz, [0, rng.uniform(1, 400), rng.uniform(3200, 3800), 4000], [0, 1, 1, 0])
     elif rng.random() < 0.2:
         spectrum *= np.interp(hertz, [0, rng.uniform(4000, 7000), 7500], [1, 1, 0])

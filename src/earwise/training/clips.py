@@ -8,14 +8,15 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import joblib
 import numpy as np
 from joblib.externals.loky import get_reusable_executor
 
-from earwise.audio import activity, decoding
+from earwise.audio import activity, decoding, segments
 from earwise.audio.decoding import SAMPLE_RATE
+from earwise.audio.segments import Segment
 from earwise.cache import Cache
 from earwise.draws import generator, one_of
 from earwise.errors import AudioError, SourceError
@@ -24,8 +25,12 @@ from earwise.runtime.commands import MAX_SECONDS
 from earwise.runtime.description import Features
 from earwise.runtime.frontend import Frontend
 from earwise.runtime.graph import Graph
+from earwise.settings import Settings
 from earwise.synthesis import augmentation, noise, voices
 from earwise.synthesis.voices import Speech
+
+if TYPE_CHECKING:
+    from earwise.training.encoders import Parts
 
 T = TypeVar("T")
 
@@ -51,7 +56,12 @@ class Noise:
     seed: int
 
 
-Sound = Speech | Recorded | Noise
+@dataclass(frozen=True)
+class Stored:
+    path: Path  # of samples in the cache, named by their content
+
+
+Sound = Speech | Recorded | Noise | Stored
 
 
 @dataclass(frozen=True)
@@ -59,11 +69,27 @@ class Recipe:
     """Everything but the sound that frames depend on. The paths are cache entries, named by their content."""
 
     features: Features
-    encoder: Path
+    encoder: Path | None
+    trims: bool
     seed: int
     noise_ratio_db: tuple[float, float]
+    telephone_share: float
     talkers: tuple[Path, ...]
     noises: tuple[Path, ...]
+
+    @classmethod
+    def of(
+        cls,
+        encoder: "Parts",
+        settings: Settings,
+        trims: bool,
+        talkers: Sequence[Path],
+        noises: Sequence[Path],
+    ) -> "Recipe":
+        assert isinstance(encoder.features, Features)
+        graph, spoil = encoder.files.get("encoder.onnx"), settings.augmentation
+        conditions = spoil.noise_ratio_db, spoil.telephone_share, tuple(talkers), tuple(noises)
+        return cls(encoder.features, graph, trims, settings.seed, *conditions)
 
 
 @dataclass(frozen=True)
@@ -71,8 +97,21 @@ class Frames:
     path: Path
     length: int
 
+    @classmethod
+    def at(cls, path: Path) -> "Frames":
+        return cls(path, len(np.load(path, mmap_mode="r")))
+
     def load(self) -> np.ndarray:
         return np.load(self.path)
+
+
+def store(turns: Sequence[Segment]) -> list[Stored]:
+    """Cut turns from their recordings into the cache."""
+    cache, stored = Cache(), {}
+    for index, samples in segments.cut(turns):
+        key = "turn", decoding.fingerprint(samples)
+        stored[index] = Stored(cache.array(key, partial(activity.normalise, samples)))
+    return [stored[index] for index in range(len(turns))]
 
 
 def synthesise(speeches: Sequence[Speech]) -> dict[Speech, Path]:
@@ -85,8 +124,10 @@ def encode(sounds: Sequence[tuple[Sound, int]], recipe: Recipe) -> list[list[Fra
     return list(_in_parallel(_encoded, sounds, "Encoding", Cache(), recipe))
 
 
-def read_noise_folder(folder: Path) -> tuple[Path, ...]:
-    paths = decoding.files_in(folder)
+def read_noise_folder(name: str | None) -> tuple[Path, ...]:
+    if name is None:
+        return ()
+    paths = decoding.files_in(folder := Path(name))
     if not paths:
         raise SourceError(
             f"{folder}: " + ("it holds no audio files." if folder.is_dir() else "there is no such folder.")
@@ -127,27 +168,29 @@ def _spoken(speech: Speech, cache: Cache) -> Path:
 def _encoded(job: tuple[Sound, int], cache: Cache, recipe: Recipe) -> list[Frames]:
     sound, copies = job
     frontend, talkers, noises = _tools(recipe)
-    original = lru_cache(lambda: _samples(sound, cache, noises))
+    original = lru_cache(lambda: samples_of(sound, cache, noises))
 
     def frames(copy: int) -> np.ndarray:
         samples, rng = original(), generator(sound, recipe.seed, copy)
         if isinstance(sound, Recorded) and sound.scrambled:
             samples = augmentation.scramble(activity.trim(samples), rng)
         if copy:
-            samples = augmentation.augment(samples, recipe.noise_ratio_db, talkers, noises, rng)
-        kept = activity.trim(samples)
-        return frontend(kept if len(kept) else np.zeros(SAMPLE_RATE // 4, np.float32))
+            conditions = recipe.noise_ratio_db, recipe.telephone_share, talkers, noises
+            samples = augmentation.augment(samples, *conditions, 1.0 if recipe.trims else 0.3, rng)
+        return frontend(activity.trim(samples) if recipe.trims else activity.normalise(samples))
 
-    revisions = voices.REVISION, augmentation.REVISION
-    paths = [
-        cache.array((revisions, sound, recipe, copy), partial(frames, copy)) for copy in range(copies + 1)
-    ]
-    return [Frames(path, len(np.load(path, mmap_mode="r"))) for path in paths]
+    def key(copy: int) -> object:
+        """What is not augmented is the same under every seed."""
+        is_plain = not copy and not isinstance(sound, Noise) and not getattr(sound, "scrambled", False)
+        made = (recipe.features, recipe.encoder, recipe.trims) if is_plain else (recipe, copy)
+        return voices.REVISION, augmentation.REVISION, sound, made
+
+    return [Frames.at(cache.array(key(copy), partial(frames, copy))) for copy in range(copies + 1)]
 
 
-def _samples(sound: Sound, cache: Cache, noises: list[np.ndarray]) -> np.ndarray:
-    if isinstance(sound, Speech):
-        return np.load(_spoken(sound, cache)).astype(np.float32)
+def samples_of(sound: Sound, cache: Cache, noises: list[np.ndarray]) -> np.ndarray:
+    if isinstance(sound, Speech | Stored):
+        return np.load(sound.path if isinstance(sound, Stored) else _spoken(sound, cache)).astype(np.float32)
     if isinstance(sound, Recorded):
         samples = decoding.read(sound.path, max_seconds=MAX_SECONDS)
         if decoding.fingerprint(samples) != sound.fingerprint:
@@ -162,5 +205,5 @@ def _samples(sound: Sound, cache: Cache, noises: list[np.ndarray]) -> np.ndarray
 
 @lru_cache(maxsize=1)
 def _tools(recipe: Recipe) -> tuple[Frontend, list[np.ndarray], list[np.ndarray]]:
-    frontend = Frontend(recipe.features, Graph(recipe.encoder, threads=1))
+    frontend = Frontend(recipe.features, Graph(recipe.encoder, threads=1) if recipe.encoder else None)
     return frontend, [np.load(path) for path in recipe.talkers], [np.load(path) for path in recipe.noises]

@@ -28,7 +28,6 @@ log = logging.getLogger(__name__)
 
 SENTENCES_PER_TARGET = 24
 FEWEST_SENTENCES, MOST_SENTENCES = 1_000, 4_000
-SCRAMBLED_SHARE = 0.25
 TALKERS = 40  # sentences that babble is made from
 
 
@@ -87,7 +86,7 @@ def from_recordings(recordings: list[Recording], settings: Settings) -> list[Exa
     return examples + [
         Example(replace(sound, scrambled=True), None, example.held_out)
         for sound, example in zip(sounds, examples, strict=True)
-        if example.is_command and generator(sound, settings.seed).random() < SCRAMBLED_SHARE
+        if example.is_command and generator(sound, settings.seed).random() < settings.synthesis.scrambled
     ]
 
 
@@ -114,6 +113,8 @@ def talkers(settings: Settings) -> list[Speech]:
 
 
 def _other_speech(count: int, settings: Settings) -> list[Speech]:
+    if not count:
+        return []
     language = primary(settings.language or "")
     # Where the language is unknown or has no voice, speech in several others has to do.
     languages = [language] if espeak.accents(language) else ["en", "en", "es", "de", "ar", "ru"]

@@ -1,24 +1,28 @@
-"""Trains a commands model, from its sources to its folder."""
+"""Trains a commands model, from its sources to the files of its folder."""
 
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import safetensors.torch
 import torch
+from accelerate import Accelerator
 
-from earwise import evaluation
+from earwise.draws import stable_hash
 from earwise.errors import SettingsError, SourceError, choices, some
+from earwise.evaluation import commands as evaluation
 from earwise.grammar import combinations
-from earwise.labels import Meaning, Schema
-from earwise.models.pdse import SlotObjective, choose_adversaries
+from earwise.labels import Meaning, Schema, fold
+from earwise.models.pdse import SlotObjective
 from earwise.models.slots import SlotModel
-from earwise.runtime import description, folder
-from earwise.runtime.commands import CommandModel, Thresholds, decide
+from earwise.runtime import description
+from earwise.runtime.commands import CommandModel, decide
 from earwise.runtime.decoding import Decoder
 from earwise.runtime.graph import Graph
+from earwise.runtime.thresholds import Thresholds
 from earwise.settings import Settings
 from earwise.sources import Commands
 from earwise.synthesis.voices import Speech
@@ -40,66 +44,76 @@ class Item:
     augmented: bool
 
 
-def train(sources: Commands, output: Path, settings: Settings) -> tuple[CommandModel, trainer.Outcome]:
+@dataclass(frozen=True)
+class Learned:
+    settings: Settings
+    network: SlotModel
+    encoder: encoders.Parts
+    schema: Schema
+    examples: list[Example]
+    held_out: list[Item]
+    outcome: trainer.Outcome
+
+
+def learn(sources: Commands, settings: Settings, accelerator: Accelerator) -> Learned:
     schema = _schema(sources)
-    thresholds = _check_names(schema, settings)
+    Thresholds(schema.intents, settings.threshold, {}).changed(None, settings.thresholds)
+    settings = _with_slot_names(settings, schema)
     recordings = [recording for recording in sources.recordings if recording.split != "test"]
-    noise_folder = settings.augmentation.noise_folder
-    noises = clips.read_noise_folder(Path(noise_folder)) if noise_folder else ()
-    examples = command_examples.from_recordings(recordings, settings) if recordings else []
-    encoder = encoders.build(settings)
-    if sources.grammar:
-        examples += command_examples.from_grammar(sources.grammar, settings)
-    examples += command_examples.other_sounds(sources.grammar, schema.intents, settings)
-    items = _encode(examples, encoder, noises, settings)
+    with accelerator.local_main_process_first():
+        noises = clips.read_noise_folder(settings.augmentation.noise_folder)
+        examples = command_examples.from_recordings(recordings, settings) if recordings else []
+        if sources.grammar:
+            examples += command_examples.from_grammar(sources.grammar, settings)
+        torch.manual_seed(settings.seed)
+        encoder = encoders.speech(settings)
+        examples += command_examples.other_sounds(sources.grammar, schema.intents, settings)
+        items = encode(examples, encoder, noises, settings)
     taught = [item for item in items if not item.example.held_out]
     held_out = [item for item in items if item.example.held_out]
-
-    torch.manual_seed(settings.seed)
-    network = SlotModel(encoder.trained, encoder.width, schema, settings.slots)
-    commands = np.array([schema.targets(example.meaning) for example in examples if example.is_command])
-    adversaries = choose_adversaries(
-        schema, np.random.default_rng(0).permutation(commands), settings.pdse.adversaries
-    )
-    objective = SlotObjective(network, schema, settings.pdse, adversaries)
-    can_validate = any(item.example.is_command for item in held_out)
-    if not can_validate:
-        log.warning("There are too few commands to validate on, so confidence is not calibrated.")
+    if not any(item.example.is_command for item in held_out):
+        log.warning("No commands can be spared to validate on, so confidence is not calibrated.")
         held_out = []
+    torch.manual_seed(settings.seed)
+    decodes_intent = len({example.meaning and fold(example.meaning.intent) for example in examples}) > 1
+    network = SlotModel(encoder.trained, encoder.width, schema, settings.slots, decodes_intent)
+    targets = torch.tensor([schema.targets(example.meaning) for example in examples if example.meaning])
+    objective = SlotObjective(network, settings.pdse, targets)
     outcome = trainer.fit(
         objective,
-        _data(taught, schema),
-        _data(held_out, schema),
+        data(taught, schema),
+        data(held_out, schema),
         settings,
-        pretrained=list(encoder.trained.parameters()),
+        accelerator,
+        pretrained=encoder.pretrained_parameters,
         clipped_apart=objective.clipped_apart(),
     )
+    return Learned(settings, network, encoder, schema, examples, held_out, outcome)
 
-    log.info("Exporting.")
-    graph, calibration = _export(network, taught[0].frames, held_out, schema, settings)
-    job = description.Commands(
-        labels=schema,
-        calibration=calibration,
+
+def package(learned: Learned) -> tuple[description.Description, dict[str, bytes]]:
+    settings, examples = learned.settings, learned.examples
+    graph, calibration = _export(learned)
+    thresholds = Thresholds(learned.schema.intents, settings.threshold, {}).changed(None, settings.thresholds)
+    about = description.Description(
+        language=settings.language,
+        features=learned.encoder.features,
+        job=description.Commands(
+            labels=learned.schema,
+            calibration=calibration,
+            trim_silence=settings.trim_silence,
+            examples=_sample_sentences(examples),
+        ),
         threshold=thresholds.default,
-        intent_thresholds=thresholds.by_intent,
-        examples=_sample_sentences(examples),
+        thresholds=dict(thresholds.by_label),
+        settings=settings.model_dump(),
     )
     heard = sorted({example.sound.fingerprint for example in examples if isinstance(example.sound, Recorded)})
-    folder.write(
-        output,
-        description.Description(
-            language=settings.language, features=encoder.features, job=job, settings=settings.model_dump()
-        ),
-        {
-            "encoder.onnx": encoder.frozen.read_bytes(),
-            "slots.onnx": graph,
-            "weights.safetensors": safetensors.torch.save(network.state_dict()),
-            "trained-on.txt": "\n".join(heard).encode(),
-        },
-    )
-    model = CommandModel(folder.Folder(output))
-    _summarise(model, held_out, sources)
-    return model, outcome
+    return about, {role: path.read_bytes() for role, path in learned.encoder.files.items()} | {
+        "slots.onnx": graph,
+        "weights.safetensors": safetensors.torch.save(learned.network.state_dict()),
+        "trained-on.txt": "\n".join(heard).encode(),
+    }
 
 
 def _schema(sources: Commands) -> Schema:
@@ -121,25 +135,37 @@ def _schema(sources: Commands) -> Schema:
     return combinations.schema(combinations.of_recordings(recorded))
 
 
-def _check_names(schema: Schema, settings: Settings) -> Thresholds:
+def _with_slot_names(settings: Settings, schema: Schema) -> Settings:
+    """Check the slots that the settings name. The paper's action and object stand for the two largest."""
     names, pdse = [slot.name for slot in schema.slots], settings.pdse
-    for name in [*settings.slots.decoders, *pdse.fractions, *pdse.adversaries, *pdse.adversaries.values()]:
-        if name not in names:
+    named = {*settings.slots.decoders, *pdse.fractions, *pdse.adversaries, *pdse.adversaries.values()}
+    largest = sorted(schema.slots, key=lambda slot: -sum(slot.part_sizes))
+    free = [slot.name for slot in largest if slot.name not in named and (slot.ranges or slot.values[1:])]
+    actual = {name: name for name in names}
+    for name in sorted(named - set(names), reverse=True):
+        if name not in ("object", "action"):
             raise SettingsError(
                 f"The settings name a slot '{name}' that the source lacks. {choices(name, names)}"
             )
-    return Thresholds(settings.threshold, {}).changed(schema.intents, None, settings.intent_thresholds)
+        if free:
+            actual[name] = free.pop(0)
+            log.info("The slot %s takes the place of the paper's %s.", actual[name], name)
+
+    def renamed(by_name: dict[str, Any]) -> dict[str, Any]:
+        return {actual[name]: value for name, value in by_name.items() if name in actual}
+
+    pairs = {own: actual[other] for own, other in renamed(pdse.adversaries).items() if other in actual}
+    slots = settings.slots.model_copy(update={"decoders": renamed(settings.slots.decoders)})
+    pdse = pdse.model_copy(update={"fractions": renamed(pdse.fractions), "adversaries": pairs})
+    return settings.model_copy(update={"slots": slots, "pdse": pdse})
 
 
-def _encode(
-    examples: list[Example], encoder: encoders.SpeechEncoder, noises: tuple[Path, ...], settings: Settings
+def encode(
+    examples: list[Example], encoder: encoders.Parts, noises: Sequence[Path], settings: Settings
 ) -> list[Item]:
     talkers = command_examples.talkers(settings)
     spoken = clips.synthesise([*talkers, *(e.sound for e in examples if isinstance(e.sound, Speech))])
-    ratio_db = settings.augmentation.noise_ratio_db
-    recipe = clips.Recipe(
-        encoder.features, encoder.frozen, settings.seed, ratio_db, tuple(spoken[t] for t in talkers), noises
-    )
+    recipe = clips.Recipe.of(encoder, settings, settings.trim_silence, [spoken[t] for t in talkers], noises)
     recorded = sum(isinstance(example.sound, Recorded) for example in examples)
 
     def copies(example: Example) -> int:
@@ -155,25 +181,25 @@ def _encode(
     ]
 
 
-def _data(items: list[Item], schema: Schema) -> trainer.Data:
+def data(items: list[Item], schema: Schema) -> trainer.Data:
     targets = torch.tensor([schema.targets(item.example.meaning) for item in items])
 
     def collate(batch: Sequence[int]) -> tuple[torch.Tensor, ...]:
-        return *trainer.pad([items[index].frames.load() for index in batch]), targets[batch]
+        return *trainer.pad([torch.from_numpy(items[index].frames.load()) for index in batch]), targets[batch]
 
-    return trainer.Data([item.frames.length for item in items], collate)
+    key = stable_hash([item.frames.path.name for item in items], targets.tolist())
+    return trainer.Data([item.frames.length for item in items], collate, key)
 
 
 def _truth(item: Item) -> Meaning | None:
     return item.example.meaning if item.example.is_command else None
 
 
-def _export(
-    network: SlotModel, sample: Frames, held_out: list[Item], schema: Schema, settings: Settings
-) -> tuple[bytes, description.Calibration]:
+def _export(learned: Learned) -> tuple[bytes, description.Calibration]:
     """The int8 graph, unless it loses accuracy on validation, and its calibration."""
-    graphs = [export.to_onnx(network, frames=torch.zeros(1, 101, sample.load().shape[1]))]
-    if settings.int8:
+    schema, held_out = learned.schema, learned.held_out
+    graphs = [export.to_onnx(learned.network, frames=torch.zeros(1, 101, learned.encoder.input_width))]
+    if learned.settings.int8:
         graphs.append(export.to_int8(graphs[0]))
     decode, outcomes = Decoder(schema), []
     for graph in graphs:
@@ -203,10 +229,10 @@ def _sample_sentences(examples: list[Example]) -> list[str]:
     ]
 
 
-def _summarise(model: CommandModel, held_out: list[Item], sources: Commands) -> None:
-    """Score the exported model. The cached frames came from its own encoder, so they need not be made again."""
+def summarise(model: CommandModel, learned: Learned, sources: Commands) -> None:
+    """Score the exported model. The cached frames came from its own encoder, so they are not made again."""
     groups: dict[str, list[bool]] = {}
-    for item in held_out:
+    for item in learned.held_out:
         result = decide(model.rank(item.frames.load().astype(np.float32)), model.thresholds)
         sound = item.example.sound
         is_real = isinstance(sound, Recorded) and not sound.scrambled

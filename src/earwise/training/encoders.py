@@ -1,40 +1,101 @@
-"""The speech encoder that the settings name, as its frozen part and the part that trains."""
+"""The speech and text encoders that the settings name, each as its frozen part and the part that trains."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
+import safetensors.torch
 import torch
-from torch import nn
+from torch import Tensor, nn
 
+from earwise import hub, plugins
 from earwise.cache import Cache
-from earwise.models import whisper
-from earwise.runtime.description import Features
-from earwise.settings import Settings
+from earwise.errors import SettingsError
+from earwise.models import bert, scratch, whisper
+from earwise.runtime.description import Features, Tokens
+from earwise.runtime.folder import Folder
+from earwise.settings import Encoder, Pretrained, Settings
 from earwise.training import export
 
 REVISION = 1  # Raise it with any change to the exported graph, to features or to trimming.
+FILTERBANKS = Features(kind="filterbanks", bands=36)
 
 
 @dataclass(frozen=True)
-class SpeechEncoder:
-    """The frozen part is exported first and the rest learns from its output, so int8 holds no surprise for it."""
+class Parts:
+    """The frozen part is exported first and the rest learns from its output, so int8 is no surprise to it."""
 
-    features: Features
-    frozen: Path  # an ONNX graph in the cache
+    features: Features | Tokens
     trained: nn.Module  # (frames, mask) -> (frames, mask)
+    input_width: int
     width: int
+    is_pretrained: bool
+    files: dict[str, Path] = field(default_factory=dict)  # that the frozen part needs, by role
+
+    @property
+    def pretrained_parameters(self) -> list[nn.Parameter]:
+        return list(self.trained.parameters()) if self.is_pretrained else []
 
 
-def build(settings: Settings) -> SpeechEncoder:
-    name = settings.encoder.name or whisper.default_name(settings.language)
-    folder, config = whisper.checkpoint(name, settings.language)
-    frozen, tuned = whisper.load(folder, settings.encoder)
+def speech(settings: Settings) -> Parts:
+    own, name = settings.encoder, settings.encoder.name or whisper.default_name(settings.language)
+    if make := _maker(name, own):
+        width = 3 * FILTERBANKS.bands
+        module = make(width)
+        if not isinstance(getattr(module, "width", None), int):
+            raise SettingsError(f"{name} must return a torch module with the `width` of its output.")
+        parts = Parts(FILTERBANKS, module, width, getattr(module, "width", 0), bool(own.weights))
+    else:
+        folder, config = whisper.checkpoint(name, settings.language)
+        frozen, tuned = whisper.load(folder, own)
+        graph = _graph(frozen, folder, own, settings.int8, features=torch.zeros(1, 301, config.num_mel_bins))
+        features = Features(bands=config.num_mel_bins)
+        parts = Parts(features, tuned, config.d_model, config.d_model, True, {"encoder.onnx": graph})
+    if own.weights:
+        _start_from(Path(own.weights), parts.trained)
+    return parts
 
+
+def text(settings: Settings) -> Parts:
+    own = settings.text
+    folder, config = bert.checkpoint(own.name or bert.default_name(settings.language))
+    frozen, tuned = bert.load(folder, own)
+    graph = _graph(frozen, folder, own, settings.int8, tokens=torch.full((1, 11), 5))
+    # RoBERTa spends two positions on padding.
+    features = Tokens(most=config.max_position_embeddings - 2, joined_turns=own.joined_turns)
+    files = {"encoder.onnx": graph, "tokenizer.json": folder / "tokenizer.json"}
+    return Parts(features, tuned, config.hidden_size, config.hidden_size, True, files)
+
+
+def _maker(name: str, settings: Encoder) -> Callable[[int], nn.Module] | None:
+    layers = {"layers": settings.layers} if settings.layers else {}
+    if kind := {"conformer": scratch.ConformerEncoder, "lstm": scratch.LstmEncoder}.get(name):
+        return partial(kind, size=settings.size, **layers)
+    return plugins.function(name)
+
+
+def _graph(frozen: nn.Module, folder: Path, cut: Pretrained, int8: bool, **example: Tensor) -> Path:
     def write(path: Path) -> None:
-        graph = export.to_onnx(frozen, features=torch.zeros(1, 301, config.num_mel_bins))
-        path.write_bytes(export.to_int8(graph) if settings.int8 else graph)
+        graph = export.to_onnx(frozen, **example)
+        path.write_bytes(export.to_int8(graph, tables="tokens" in example) if int8 else graph)
 
-    weights = (folder / "model.safetensors").resolve()
-    version = str(weights), weights.stat().st_size, weights.stat().st_mtime_ns
-    graph = Cache().file((REVISION, version, settings.encoder, settings.int8), write)
-    return SpeechEncoder(Features(bands=config.num_mel_bins), graph, tuned, config.d_model)
+    return Cache().file((REVISION, hub.version(folder), cut.layers, cut.tuned_layers, int8), write)
+
+
+def _start_from(path: Path, module: nn.Module) -> None:
+    try:
+        content = Folder(path).read("weights.safetensors") if path.is_dir() else path.read_bytes()
+        weights = safetensors.torch.load(content)
+        if path.is_dir():
+            prefixes = ("encoder.", "utterance.speech.encoder.")
+            weights = {
+                name.removeprefix(prefix): tensor
+                for name, tensor in weights.items()
+                for prefix in prefixes
+                if name.startswith(prefix)
+            }
+        module.load_state_dict(weights)
+    except (OSError, RuntimeError, safetensors.SafetensorError) as error:
+        cause = " ".join(str(error).split())[:300]
+        raise SettingsError(f"encoder.weights: {path} does not fit the encoder: {cause}") from None

@@ -13,16 +13,17 @@ from onnxruntime.quantization import quantize_dynamic
 from torch import Tensor, nn
 
 OPSET = 20
+LARGE_BYTES = 8_000_000  # A smaller graph gains too little from int8 to risk any accuracy.
 
 
-def to_onnx(module: nn.Module, **examples: Tensor) -> bytes:
-    """The inputs take the names of the examples. In each, the second axis may have any length."""
+def to_onnx(module: nn.Module, any_length: bool = True, **examples: Tensor) -> bytes:
+    """The inputs take the names of the examples. `any_length` frees the second axis of each."""
     with _quiet():
         program = torch.onnx.export(
             module.eval(),
             tuple(examples.values()),
             input_names=list(examples),
-            dynamic_shapes=[{1: torch.export.Dim.DYNAMIC} for _ in examples],
+            dynamic_shapes=[{1: torch.export.Dim.DYNAMIC} for _ in examples] if any_length else None,
             opset_version=OPSET,
             verbose=False,
         )
@@ -41,11 +42,13 @@ def to_onnx(module: nn.Module, **examples: Tensor) -> bytes:
     return model.SerializeToString()
 
 
-def to_int8(graph: bytes) -> bytes:
+def to_int8(graph: bytes, tables: bool = False) -> bytes:
+    """`tables` also shrinks the word embeddings of a text encoder."""
+    operations = ["MatMul", "Gather"] if tables else ["MatMul"]
     with tempfile.TemporaryDirectory() as folder, _quiet():
         path = Path(folder, "graph.onnx")
-        # Seven-bit weights cannot overflow on processors without VNNI, so every machine gives the same answer.
-        quantize_dynamic(onnx.load_from_string(graph), path, ["MatMul"], per_channel=True, reduce_range=True)
+        # Seven-bit weights cannot overflow on processors without VNNI, so all machines agree.
+        quantize_dynamic(onnx.load_from_string(graph), path, operations, per_channel=True, reduce_range=True)
         return path.read_bytes()
 
 

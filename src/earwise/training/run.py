@@ -1,35 +1,59 @@
 """One training run, whichever the job."""
 
 import logging
+import sys
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
+
+from accelerate import Accelerator
 
 from earwise.cache import Cache
 from earwise.errors import ModelError
-from earwise.runtime.commands import CommandModel
+from earwise.runtime.loading import Model, load
+from earwise.runtime import folder
 from earwise.settings import Settings
-from earwise.sources import Commands
-from earwise.training import commands, trainer
+from earwise.sources import Commands, Conversations
+from earwise.training import commands, conversations, devices
 
 log = logging.getLogger(__name__)
 
+JOBS: dict[str, Any] = {"commands": commands, "conversations": conversations}
 
-def train(sources: Commands, output: Path, settings: Settings) -> CommandModel:
-    started = time.monotonic()
-    trainer.uses_gpu(settings.device)
-    if sources.grammar:
-        settings = settings.model_copy(update={"language": sources.grammar.language})
+
+@contextmanager
+def started(settings: Settings) -> Iterator[Accelerator]:
+    accelerator, package_log = devices.start(settings), logging.getLogger("earwise")
+    if not accelerator.is_main_process:
+        package_log.setLevel(logging.ERROR)
     try:
         Cache().prune()
-        model, outcome = commands.train(sources, output, settings)
+        yield accelerator
     except OSError as error:
         raise ModelError(
-            f"Training stopped: {error}. Any earlier model is whole, and the cache is sound."
+            f"Training stopped: {error}. Any earlier model is whole, and so is the cache."
         ) from error
+
+
+def train(sources: Commands | Conversations, output: Path, settings: Settings) -> Model:
+    """Of several processes, the first writes the model, and the others exit once it is learned."""
+    began, job = time.monotonic(), JOBS[sources.job]
+    with started(settings) as accelerator:
+        learned = job.learn(sources, settings, accelerator)
+        is_first = accelerator.is_main_process
+        accelerator.end_training()
+        if not is_first:
+            sys.exit(0)
+        log.info("Exporting.")
+        folder.write(output, *job.package(learned))
+        model, outcome = load(output), learned.outcome
+        job.summarise(model, learned, sources)
     stop = ", stopped early" if outcome.steps < outcome.planned_steps else ""
     log.info(
         "Saved %s (%.1f MB to run) after %.0f s: %d steps on the %s%s; kept step %d.",
-        *(output, model.folder.runtime_bytes() / 1e6, time.monotonic() - started),
+        *(output, model.folder.runtime_bytes() / 1e6, time.monotonic() - began),
         *(outcome.steps, "CPU" if outcome.device == "cpu" else "GPU", stop, outcome.kept_step),
     )
     return model

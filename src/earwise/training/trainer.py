@@ -4,19 +4,21 @@ import copy
 import itertools
 import logging
 import math
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
 from accelerate import Accelerator
-from accelerate.state import AcceleratorState
-from accelerate.utils import send_to_device
+from accelerate.utils import broadcast_object_list, send_to_device
 from torch import Tensor, nn
 
-from earwise.draws import generator
-from earwise.errors import EarwiseError, SettingsError
+from earwise.cache import Cache
+from earwise.draws import generator, stable_hash
+from earwise.errors import EarwiseError
 from earwise.progress import track
 from earwise.settings import Settings
 
@@ -31,6 +33,7 @@ BATCHES_SORTED_TOGETHER = 12
 class Data:
     lengths: Sequence[int]  # of each item, so that a batch can hold items of like length
     collate: Callable[[Sequence[int]], tuple[Any, ...]]  # item numbers -> the objective's arguments
+    key: int  # changes with any change to the items
 
     def batches(self, size: int, rng: np.random.Generator) -> list[list[int]]:
         order, batches = rng.permutation(len(self.lengths)).tolist(), []
@@ -40,18 +43,15 @@ class Data:
         return [batches[index] for index in rng.permutation(len(batches))]
 
 
-@dataclass(frozen=True)
+@dataclass
 class Outcome:
-    steps: int
     planned_steps: int
-    kept_step: int
     device: str
-
-
-def uses_gpu(device: str) -> bool:
-    if device == "cuda" and not torch.cuda.is_available():
-        raise SettingsError("--device cuda: PyTorch sees no GPU here. Use --device auto.")
-    return device != "cpu" and torch.cuda.is_available()
+    steps: int = 0
+    kept_step: int = 0
+    best_loss: float = math.inf
+    misses: int = 0  # validations since the best one
+    seconds: float = 0
 
 
 def fit(
@@ -59,64 +59,109 @@ def fit(
     train: Data,
     valid: Data,
     settings: Settings,
+    accelerator: Accelerator,
     pretrained: Sequence[nn.Parameter] = (),
     clipped_apart: Sequence[nn.Parameter] = (),
 ) -> Outcome:
-    """Minimise what `objective` returns, and leave it on the CPU with the weights that validated best."""
-    plan, on_gpu = settings.training, uses_gpu(settings.device)
-    AcceleratorState._reset_state(reset_partial_state=True)  # It would keep the device of an earlier run.
-    accelerator = Accelerator(cpu=not on_gpu, mixed_precision=_precision() if on_gpu else "no")
+    """Minimise what `objective` returns, and leave it on the CPU with the weights that validated best.
+
+    Every step's batch and random draws follow from the seed and the step's number, so a resumed run ends
+    where an unbroken one would.
+    """
+    plan = settings.training
     planned = max(plan.min_steps, math.ceil(plan.epochs * len(train.lengths) / plan.batch_size))
+    checkpoint = _Checkpoint(objective, (train.key, valid.key, settings), accelerator)
     optimizer = _optimizer(objective.to(accelerator.device), pretrained, settings)
-    schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: _rate(step, planned))
+    rates = [group["lr"] for group in optimizer.param_groups]
     running, optimizer = accelerator.prepare(objective, optimizer)
-    together = [parameter for parameter in objective.parameters() if parameter not in set(clipped_apart)]
+    outcome, best = checkpoint.restore(optimizer) or (Outcome(planned, accelerator.device.type), None)
+    apart = set(clipped_apart)
+    together = [parameter for parameter in objective.parameters() if parameter not in apart]
     epochs = (train.batches(plan.batch_size, generator(settings.seed, epoch)) for epoch in itertools.count())
-    batches = itertools.islice(itertools.chain.from_iterable(epochs), planned)
+    batches = itertools.islice(itertools.chain.from_iterable(epochs), outcome.steps, planned)
     checks = {round(planned * (index + 1) / plan.checks) for index in range(plan.checks)}
-    best_loss, best_step, best_weights, misses, step = math.inf, 0, None, 0, 0
-    for step, batch in enumerate(track(batches, "Training", planned), start=1):
-        running.train()
-        accelerator.backward(running(*send_to_device(train.collate(batch), accelerator.device)))
+    started, saved = time.monotonic() - outcome.seconds, time.monotonic()
+    running.train()
+    for batch in track(batches, "Training", planned - outcome.steps):
+        torch.manual_seed(stable_hash(settings.seed, outcome.steps, accelerator.process_index))
+        for group, rate in zip(optimizer.param_groups, rates, strict=True):
+            group["lr"] = rate * _schedule(outcome.steps, planned)
+        accelerator.backward(_share_of_loss(running, train, batch, accelerator))
         accelerator.unscale_gradients()
         for parameters in filter(None, (together, clipped_apart)):
             nn.utils.clip_grad_norm_(parameters, MAX_GRADIENT_NORM, foreach=True)
         optimizer.step()
         optimizer.zero_grad()
-        schedule.step()
-        if step in checks and valid.lengths:
-            loss = _validate(objective, valid, plan.batch_size, accelerator.device)
-            log.debug("Step %d: validation loss %.4f", step, loss)
-            misses += 1
-            if loss < best_loss:
-                best_loss, best_step, best_weights, misses = (
-                    loss,
-                    step,
-                    copy.deepcopy(objective.state_dict()),
-                    0,
-                )
-            if misses >= plan.patience:
-                break
-    if best_weights:
-        objective.load_state_dict(best_weights)
+        outcome.steps += 1
+        if outcome.steps in checks and valid.lengths:
+            loss = _validate(objective, valid, plan.batch_size, accelerator)
+            log.debug("Step %d: validation loss %.4f", outcome.steps, loss)
+            outcome.misses += 1
+            if loss < outcome.best_loss:
+                outcome.best_loss, outcome.kept_step, outcome.misses = loss, outcome.steps, 0
+                best = copy.deepcopy(objective.state_dict())
+        outcome.seconds = time.monotonic() - started
+        if outcome.misses >= plan.patience:
+            break
+        if time.monotonic() - saved >= plan.checkpoint_seconds:
+            checkpoint.save(optimizer, outcome, best)
+            saved = time.monotonic()
+    checkpoint.discard()
+    objective.load_state_dict(best or objective.state_dict())
     accelerator.unwrap_model(running, keep_fp32_wrapper=False).cpu().eval()
     if not all(parameter.isfinite().all() for parameter in objective.parameters()):
         raise EarwiseError("Training diverged. Lower training.learning_rate.")
-    return Outcome(step, planned, best_step or step, accelerator.device.type)
+    outcome.kept_step = outcome.kept_step or outcome.steps
+    return outcome
 
 
-def pad(clips: Sequence[np.ndarray]) -> tuple[Tensor, Tensor]:
+def pad(clips: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
     """Clips [time, width] -> frames [batch, time, width] and their mask."""
     lengths = torch.tensor([len(clip) for clip in clips])
-    frames = nn.utils.rnn.pad_sequence([torch.from_numpy(clip) for clip in clips], batch_first=True).float()
+    # The CPU's kernels are compiled for each shape, so there should be few shapes.
+    frames = torch.zeros(len(clips), math.ceil(lengths.max() / 8) * 8, clips[0].shape[1])
+    for row, clip in zip(frames, clips, strict=True):
+        row[: len(clip)] = clip
     return frames, torch.arange(frames.shape[1]) < lengths[:, None]
 
 
-def _precision() -> str:
-    return "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp16"
+class _Checkpoint:
+    """Kept in the cache under the run's data and settings, so only the same run can resume from it."""
+
+    def __init__(self, objective: nn.Module, key: object, accelerator: Accelerator) -> None:
+        first = b"".join(p.detach().flatten()[:8].numpy().tobytes() for p in objective.parameters())
+        self.objective, self.accelerator, self.key = objective, accelerator, ("checkpoint", key, first)
+
+    def restore(self, optimizer: torch.optim.Optimizer) -> tuple[Outcome, dict[str, Tensor] | None] | None:
+        path = Cache().path(self.key)
+        is_here = self.accelerator.is_main_process and path.is_file()
+        [state] = broadcast_object_list([torch.load(path, "cpu", weights_only=True) if is_here else None])
+        if state is None:
+            return None
+        self.objective.load_state_dict(state["weights"])
+        optimizer.load_state_dict(state["optimizer"])
+        log.info("Resuming an interrupted run at step %d.", state["outcome"]["steps"])
+        return Outcome(**state["outcome"]), state["best"]
+
+    def save(
+        self, optimizer: torch.optim.Optimizer, outcome: Outcome, best: dict[str, Tensor] | None
+    ) -> None:
+        if self.accelerator.is_main_process:
+            state = {"weights": self.objective.state_dict(), "optimizer": optimizer.state_dict()}
+            Cache().put(self.key, partial(torch.save, state | {"outcome": vars(outcome), "best": best}))
+
+    def discard(self) -> None:
+        Cache().path(self.key).unlink(missing_ok=True)
 
 
-def _rate(step: int, planned: int) -> float:
+def _share_of_loss(objective: nn.Module, data: Data, batch: list[int], accelerator: Accelerator) -> Tensor:
+    """Each process takes a part of the batch. The mean of their results is the loss of the whole."""
+    own = batch[accelerator.process_index :: accelerator.num_processes]
+    loss = objective(*send_to_device(data.collate(own or batch[:1]), accelerator.device))
+    return loss * (len(own) * accelerator.num_processes / len(batch))
+
+
+def _schedule(step: int, planned: int) -> float:
     return min((step + 1) / (WARM_UP * planned), (planned - step) / (0.7 * planned), 1)
 
 
@@ -126,19 +171,19 @@ def _optimizer(
     plan, slow = settings.training, set(pretrained)
     fresh = [parameter for parameter in objective.parameters() if parameter not in slow]
     groups: list[dict[str, Any]] = [
-        {
-            "params": [parameter for parameter in fresh if parameter.ndim > 1],
-            "weight_decay": plan.weight_decay,
-        },
-        {"params": [parameter for parameter in fresh if parameter.ndim <= 1]},
+        {"params": [p for p in fresh if p.ndim > 1], "weight_decay": plan.weight_decay},
+        {"params": [p for p in fresh if p.ndim <= 1]},
         {"params": list(pretrained), "lr": plan.encoder_learning_rate},
     ]
     return torch.optim.AdamW(groups, lr=plan.learning_rate, betas=(0.9, 0.98), weight_decay=0, fused=True)
 
 
 @torch.no_grad()
-def _validate(objective: nn.Module, valid: Data, batch_size: int, device: torch.device) -> float:
+def _validate(objective: nn.Module, valid: Data, batch_size: int, accelerator: Accelerator) -> float:
     objective.eval()
     batches = valid.batches(batch_size, generator("validation"))
-    total = sum(len(batch) * objective(*send_to_device(valid.collate(batch), device)) for batch in batches)
-    return float(total) / len(valid.lengths)
+    total = torch.stack(
+        [len(batch) * _share_of_loss(objective, valid, batch, accelerator) for batch in batches]
+    )
+    objective.train()
+    return float(accelerator.reduce(total.sum(), "mean")) / len(valid.lengths)

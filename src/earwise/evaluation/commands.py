@@ -9,13 +9,12 @@ from typing import Any
 import numpy as np
 
 from earwise.audio import decoding
-from earwise.errors import AudioError, SourceError, needs_extra, some
+from earwise.errors import AudioError, needs_extra, some
 from earwise.grammar.tree import Grammar
 from earwise.labels import NO_INTENT, Meaning, Value, fold
 from earwise.progress import track
 from earwise.runtime.commands import MAX_SECONDS, Command, CommandModel
 from earwise.sources.recordings import Recording
-from earwise.sources.table import split_named
 
 log = logging.getLogger(__name__)
 
@@ -67,11 +66,7 @@ def is_right(truth: Meaning | None, result: Command) -> bool:
 
 
 def score_recordings(model: CommandModel, recordings: Sequence[Recording]) -> CommandScores:
-    heard = (
-        set(model.folder.read("trained-on.txt").decode().split())
-        if model.folder.has("trained-on.txt")
-        else set()
-    )
+    heard = model.folder.trained_on()
     outcomes, unreadable, seen = [], [], 0
     for recording in track(recordings, "Scoring", len(recordings)):
         try:
@@ -111,21 +106,6 @@ def score_grammar(model: CommandModel, grammar: Grammar) -> CommandScores:
         for sentence, speech in track(zip(sentences, speeches, strict=True), "Scoring", len(sentences))
     ]
     return _scores(model, outcomes, synthetic_voices=True)
-
-
-def choose_split(splits: Iterable[str | None], wanted: str | None, source: object) -> set[str | None]:
-    """The test split where there is one, else everything."""
-    present = set(splits)
-    if wanted is None and "test" in present:
-        log.info("Scoring the test split. To choose another, use --split.")
-        return {"test"}
-    if wanted in (None, "all"):
-        return present
-    if (name := split_named(str(wanted))) not in present - {None}:
-        raise SourceError(
-            f"{source} has no split '{wanted}'. It has: {some(sorted(filter(None, present))) or 'none'}."
-        )
-    return {name}
 
 
 def _meaning(result: Command) -> Meaning | None:

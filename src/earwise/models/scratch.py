@@ -1,0 +1,54 @@
+"""The two papers' speech encoders, which learn from filterbanks: (frames, mask) -> (frames, mask)."""
+
+from torch import Tensor, nn
+from torch.nn import functional as F
+from torch.nn.utils import rnn
+
+from earwise.models.conformer import ConformerBlock, stack_frames
+from earwise.settings import Block, Blocks
+
+
+class ConformerEncoder(nn.Module):
+    """First paper, Fig. 2: convolutional subsampling by four, a linear layer, dropout and Conformer blocks."""
+
+    def __init__(self, features: int, size: Blocks, layers: int = 2) -> None:
+        super().__init__()
+        self.width = size.width
+        self.subsampling = nn.ModuleList(
+            nn.Conv2d(channels, size.width, 3, stride=2, padding=(1, 0)) for channels in (1, size.width)
+        )
+        self.linear = nn.Linear(size.width * (((features - 1) // 2 - 1) // 2), size.width)
+        self.dropout = nn.Dropout(size.dropout)
+        self.blocks = nn.ModuleList(ConformerBlock(size, Block(attention=True)) for _ in range(layers))
+
+    def forward(self, frames: Tensor, mask: Tensor | None) -> tuple[Tensor, Tensor | None]:
+        image = frames[:, None]  # [batch, channels, time, frequency]
+        for convolution in self.subsampling:
+            image = F.relu(convolution(image if mask is None else image * mask[:, None, :, None]))
+            mask = None if mask is None else mask[:, ::2]
+        frames = self.dropout(self.linear(image.permute(0, 2, 3, 1).flatten(2)))
+        for block in self.blocks:
+            frames = block(frames, mask)
+        return frames, mask
+
+
+class LstmEncoder(nn.Module):
+    """Second paper: the shape of an RNN-T's transcription network, a bidirectional LSTM on pairs of frames."""
+
+    def __init__(self, features: int, size: Blocks, layers: int = 6) -> None:
+        super().__init__()
+        self.width = size.width
+        self.norm = nn.LayerNorm(features)  # Raw log energies would saturate the gates.
+        dropout = size.dropout if layers > 1 else 0
+        self.lstm = nn.LSTM(
+            2 * features, size.width // 2, layers, batch_first=True, bidirectional=True, dropout=dropout
+        )
+
+    def forward(self, frames: Tensor, mask: Tensor | None) -> tuple[Tensor, Tensor | None]:
+        frames, mask = stack_frames(self.norm(frames), mask, 2)
+        if mask is None:
+            return self.lstm(frames)[0], None
+        packed = rnn.pack_padded_sequence(
+            frames, mask.sum(dim=1).cpu(), batch_first=True, enforce_sorted=False
+        )
+        return rnn.pad_packed_sequence(self.lstm(packed)[0], True, total_length=mask.shape[1])[0], mask

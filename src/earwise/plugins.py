@@ -1,0 +1,18 @@
+"""A researcher's own code, named in the settings of a training run. A model folder never names code to run."""
+
+import pkgutil
+import re
+from collections.abc import Callable
+from typing import Any
+
+from earwise.errors import SettingsError
+
+
+def function(name: str) -> Callable[..., Any] | None:
+    """What `package.module:function` names, or None for a name of another form."""
+    if not re.fullmatch(r"[\w.]{2,}:\w+", name):
+        return None
+    try:
+        return pkgutil.resolve_name(name)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise SettingsError(f"'{name}' cannot be imported ({error}). Is its folder on PYTHONPATH?") from None

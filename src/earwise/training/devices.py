@@ -1,0 +1,33 @@
+"""Where training runs: the device, its precision, and the processes that torchrun or Accelerate started."""
+
+import os
+from datetime import timedelta
+
+import torch
+from accelerate import Accelerator, InitProcessGroupKwargs
+from accelerate.state import AcceleratorState
+
+from earwise.errors import SettingsError
+from earwise.settings import Settings
+
+WAIT = timedelta(days=1)  # for the first process, while it prepares the data
+
+
+def start(settings: Settings) -> Accelerator:
+    if settings.device == "cuda" and not torch.cuda.is_available():
+        raise SettingsError("--device cuda: PyTorch sees no GPU here. Use --device auto.")
+    on_gpu = settings.device != "cpu" and torch.cuda.is_available()
+    AcceleratorState._reset_state(reset_partial_state=True)  # It would keep the device of an earlier run.
+    # Given these, Accelerate takes it that there are several processes.
+    group = InitProcessGroupKwargs("nccl" if on_gpu else "gloo", timeout=WAIT)
+    return Accelerator(
+        cpu=not on_gpu,
+        mixed_precision=_precision(on_gpu) if settings.training.mixed_precision else "no",
+        kwargs_handlers=[group] if int(os.environ.get("WORLD_SIZE", 1)) > 1 else [],
+    )
+
+
+def _precision(on_gpu: bool) -> str:
+    if on_gpu:
+        return "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp16"
+    return "bf16" if torch.cpu.get_capabilities().get("avx512_bf16") else "no"
