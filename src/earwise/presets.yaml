@@ -29,3 +29,43 @@ hier-st:
   summary: Spoken history, co-trained with text. It predicts from speech alone.
   conversations:
     conversation: {inputs: both}
+
+hier-lstm:
+  summary: The second paper's size, with its LSTM speech encoder trained from scratch. For a GPU and a large corpus.
+  conversations:
+    encoder: {name: lstm, layers: 6, size: {width: 1280, dropout: 0.1}}
+    text: {name: google-bert/bert-base-uncased, tuned_layers: 12}
+    conversation: {width: 768, heads: 12, feed_forward_ratio: 4, layers: 4, stacked_frames: 1, utterance_blocks: 0}
+    training: {epochs: 20, learning_rate: 0.0002, encoder_learning_rate: 0.00002}
+
+pdse-baseline:
+  summary: The first paper's Conformer, trained from scratch, without PDSE. For a GPU and a large corpus.
+  commands: &first-paper
+    encoder:
+      name: conformer
+      layers: 2
+      size: &conformer
+        {width: 552, heads: 8, feed_forward_ratio: 4, dropout: 0.1, batch_norm: true, relative_positions: true}
+    slots:
+      <<: *conformer
+      stacked_frames: 1
+      shared_blocks: 0
+      decoder_stride: 1
+      decoder: {attention: true, kernel: 11}
+      decoders: {object: {attention: false, kernel: 31}}
+      frame_masking: 0
+      label_smoothing: 0
+    pdse: {fraction: 0}
+    training: {epochs: 20, min_steps: 2000, learning_rate: 0.0003, weight_decay: 0.01}
+
+pdse-object:
+  summary: The same with PDSE on the object decoder.
+  commands:
+    <<: *first-paper
+    pdse: {fraction: 0, fractions: {object: 0.25}, adversaries: {object: action}}
+
+pdse:
+  summary: The same with PDSE on the action and object decoders, the first paper's best system.
+  commands:
+    <<: *first-paper
+    pdse: {fraction: 0, fractions: {action: 0.5, object: 0.25}, adversaries: {object: action, action: object}}

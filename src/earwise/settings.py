@@ -88,6 +88,7 @@ class Synthesis(Record):
     noises: Count = 300
     piper_share: Share = 0.65  # eSpeak NG speaks the rest.
     piper_voices: list[str] | None = None
+    test_voices: list[str] | None = None  # Piper's, for scoring on text. With [], those of training.
 
 
 class Augmentation(Record):
@@ -155,6 +156,7 @@ class Training(Record):
 class Settings(Record):
     language: str | None = None
     seed: Count = 0
+    data_seed: Count | None = None  # for synthesis, augmentation and the validation split; by default, `seed`
     device: Literal["auto", "cpu", "cuda"] = "auto"
     int8: bool = True
     trim_silence: bool = True
@@ -173,6 +175,10 @@ class Settings(Record):
     @classmethod
     def _normalise(cls, language: str) -> str:
         return language_tag(language)
+
+    @property
+    def draws(self) -> int:
+        return self.seed if self.data_seed is None else self.data_seed
 
 
 def presets() -> dict[str, dict[str, Any]]:

@@ -105,9 +105,7 @@ def _file_chunks(audio: str | os.PathLike[str] | bytes | BinaryIO) -> Iterator[n
             file.seek(-len(magic), io.SEEK_CUR)
         # With no protocol allowed, a playlist cannot make FFmpeg open other files or URLs.
         options = {"protocol_whitelist": "none"}
-        container = stack.enter_context(
-            av.open(file, "r", container_options=options)
-        )
+        container = stack.enter_context(av.open(file, "r", container_options=options))
         if not container.streams.audio:
             raise ValueError("it has no audio track")
         yield from _resample(container.decode(audio=0))

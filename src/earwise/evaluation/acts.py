@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
@@ -119,7 +119,7 @@ def warn_of_unknown_acts(calls: list[LabelledCall], acts: Sequence[str]) -> None
         log.warning("%s: training never saw the act '%s', so it counts as missed.", some(own, 3), act)
 
 
-def _completed(model: ConversationModel, calls: list[LabelledCall]) -> Iterable[LabelledCall]:
+def _completed(model: ConversationModel, calls: list[LabelledCall]) -> list[LabelledCall]:
     """Speak the turns that a speech model cannot hear, or recognise those that a text model cannot read."""
     settings = Settings.model_validate(model.folder.description.settings)
     turns = [turn for call in calls for turn in call.turns]

@@ -94,13 +94,13 @@ def score_grammar(model: CommandModel, grammar: Grammar) -> CommandScores:
         from earwise.settings import Synthesis
         from earwise.synthesis.voices import Cast
         from earwise.training.clips import synthesise
-    cast = Cast(grammar.language, Synthesis.model_validate(model.folder.description.settings["synthesis"]))
+    cast = Cast.for_scoring(
+        grammar.language, Synthesis.model_validate(model.folder.description.settings["synthesis"])
+    )
     sentences = sample(grammar, SYNTHETIC_SENTENCES, stable_hash("evaluation"))
     speeches = [cast.speech(sentence.spoken, sentence.seed) for sentence in sentences]
     spoken = synthesise(speeches)
-    log.warning(
-        "These are the synthetic voices that training uses. Only recordings tell how people will fare."
-    )
+    log.warning("These voices are synthetic. Only recordings tell how people will fare.")
     outcomes = [
         (speech.text, sentence.meaning, model.predict(np.load(spoken[speech]), decoding.SAMPLE_RATE))
         for sentence, speech in track(zip(sentences, speeches, strict=True), "Scoring", len(sentences))

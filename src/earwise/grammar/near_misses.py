@@ -36,9 +36,9 @@ def near_miss(command: Sentence, grammar: Grammar, words: Words) -> Sentence | N
         negations = _NEGATIONS.get(grammar.language.split("-")[0])
         kind = rng.random()
         if kind < 0.25:
-            tokens = tokens[:cut]
+            tokens = tokens[: min(cut, 1 + len(tokens) * 2 // 3)]
         elif kind < 0.35:
-            tokens = tokens[cut:]
+            tokens = tokens[max(cut, len(tokens) // 2) :]  # A command with its first word lost is still one.
         elif kind < 0.65 and negations:
             tokens.insert(one_of([0, 0, 0, 1], rng), one_of(negations, rng))
         else:

@@ -58,10 +58,9 @@ class SlotObjective(nn.Module):
         super().__init__()
         self.model, self.settings = model, settings
         slots, y = model.slots, self.by_slot(targets)
+        adversaries = choose_adversaries(slots, [part.numpy() for part in y], settings.adversaries)
         self.pairs: list[tuple[int, int, Disentangler]] = []
-        for own, other in choose_adversaries(
-            slots, [part.numpy() for part in y], settings.adversaries
-        ).items():
+        for own, other in adversaries.items():
             if size := int(model.size.width * settings.fractions.get(slots[own].name, settings.fraction)):
                 self.pairs.append((own, other, Disentangler(size, slots[own], slots[other], y[other])))
         self.disentanglers = nn.ModuleList(disentangler for _, _, disentangler in self.pairs)

@@ -74,7 +74,9 @@ def check_destination(path: Path) -> None:
     """Refuse, before any work is done, a place where a model must not or cannot be written."""
     is_ours = path.is_dir() and all(_OWN_FILE.fullmatch(entry.name) for entry in path.iterdir())
     if path.exists() and not is_ours and not (path / DESCRIPTION).is_file():
-        raise ModelError(f"{path} exists and is not an Earwise model, so it is left alone. Choose another name.")
+        raise ModelError(
+            f"{path} exists and is not an Earwise model, so it is left alone. Choose another name."
+        )
     nearest = next(folder for folder in [path.absolute(), *path.absolute().parents] if folder.exists())
     if not nearest.is_dir() or not os.access(nearest, os.W_OK):
         raise ModelError(f"{path} cannot be written: {nearest} is not a folder that you may write to.")

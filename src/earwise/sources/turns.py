@@ -54,7 +54,7 @@ class LabelledCall:
         if not paths:
             return self.text_key
         # One long file may hold many calls.
-        return f"{stable_hash(sorted(map(_digest, paths)), min(t.start or 0 for t in self.turns)):016x}"
+        return f"{stable_hash(sorted(map(digest, paths)), min(t.start or 0 for t in self.turns)):016x}"
 
 
 def from_table(table: Table) -> list[LabelledCall]:
@@ -90,7 +90,7 @@ def with_one_spelling(calls: list[LabelledCall]) -> list[LabelledCall]:
     return [replace(call, turns=tuple(map(respelled, call.turns))) for call in calls]
 
 
-def _digest(path: Path) -> str:
+def digest(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 

@@ -14,22 +14,12 @@ from earwise import hub
 from earwise.audio import decoding
 from earwise.errors import SettingsError
 from earwise.runtime.graph import Graph
+from earwise.synthesis import pronunciation
 
 # Trained on public-domain recordings.
 ENGLISH_VOICES = tuple(f"en_US-{name}-medium" for name in ("ljspeech", "john", "kristin", "norman", "bryce"))
+ENGLISH_TEST_VOICE = "en_GB-cori-high"
 
-# An English voice never learned these sounds, so it says the nearest ones it has, as a foreigner would.
-_TO_ENGLISH = str.maketrans(
-    dict(
-        zip(
-            "ʁʀrɾɽxχçħɣʕqɢyʏøœɶɨɯɤɵʉβʋɸɕʂʑʐʝɲɳʎɭɫɟcʈɖɦɥ",
-            "ɹɹɹɹɹhhʃhɡʔkɡuʊɜɜaɪuʌʊuvvfʃʃʒʒjnnllldktdhw",
-            strict=True,
-        )
-    )
-    | {"\N{COMBINING TILDE}": "n", "ʲ": "j"}
-    | dict.fromkeys("ˤʰ\N{COMBINING CEDILLA}\N{COMBINING BRIDGE BELOW}0123456789-", "")
-)
 _MAX_FRAMES = 8192  # 95 s
 
 
@@ -50,11 +40,13 @@ def files(voice: str) -> tuple[Path, Path]:
     return hub.fetch(folder, name), hub.fetch(folder, f"{name}.json")
 
 
-def speak(text: str, voice: str, accent: str, rng: np.random.Generator) -> np.ndarray:
+def speak(text: str, voice: str, accent: str, varied: bool, rng: np.random.Generator) -> np.ndarray:
     graph, settings, noise_inputs = _load(voice)
     phonemes = " ".join("".join(sentence) for sentence in _phonemizer().phonemize(accent, text))
     if settings["espeak"]["voice"].startswith("en") and not accent.startswith("en"):
-        phonemes = phonemes.translate(_TO_ENGLISH)
+        phonemes = phonemes.translate(pronunciation.TO_ENGLISH)
+    if varied:
+        phonemes = pronunciation.with_slips(phonemes, rng)
     known = settings["phoneme_id_map"]
     ids = phonemes_to_ids([phoneme for phoneme in phonemes if phoneme in known], known)
     variation, length, rhythm = rng.uniform([0.4, 0.75, 0.4], [0.9, 1.1, 1.0])

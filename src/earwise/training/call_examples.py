@@ -3,8 +3,9 @@
 import logging
 import re
 from collections import Counter, deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 import torch
 
@@ -31,9 +32,10 @@ log = logging.getLogger(__name__)
 ROLE_SHARE = 0.3  # A speaker who is in fewer of the calls is a person, and not a role.
 CLIPS_WANTED = 2_000  # Fewer turns than this get more voices, or more augmented copies, each.
 MOST_VERSIONS = 6
+MAX_SPOKEN_CHARACTERS = 5_000
 _ENGLISH_WORDS = frozenset(
     {"the", "you", "your", "and", "that", "this", "with", "what", "have", "can", "would", "please"}
-    | {"thank", "thanks", "yes", "it", "my", "to", "how", "are"}
+    | {"thank", "thanks", "yes", "it", "my", "how", "are"}
 )
 
 
@@ -41,27 +43,22 @@ def split(calls: list[LabelledCall], settings: Settings) -> tuple[list[LabelledC
     """The calls to train on and to validate on."""
     places = some(dict.fromkeys(call.source for call in calls))
     usable = [call for call in calls if call.split != "test" and call.labelled]
+    if not any(call.acts for call in usable):
+        raise SourceError(f"{places}: no turn to train on has an act. Fill in the 'acts' column.")
     if bare := [call.name for call in calls if call.split != "test" and not call.labelled]:
         log.warning("These calls have no labelled turn, and are left out: %s.", some(bare))
-    rank = {"test": 2, "valid": 1}
-    by_key: dict[str, int] = {}
-    for call in calls:
-        by_key[call.key] = max(by_key.get(call.key, 0), rank.get(call.split or "", 0))
-    if twice := [call for call in usable if rank.get(call.split or "", 0) < by_key[call.key]]:
-        names = some(call.name for call in twice)
-        log.warning("These calls are also in a held-out split, and are left out of training: %s.", names)
-        usable = [call for call in usable if rank.get(call.split or "", 0) == by_key[call.key]]
+    # A call may be listed twice under two names. Then test wins over valid, and valid over train.
+    split_of = {c.key: name for name in ("valid", "test") for c in calls if c.split == name}
+    if twice := [call.name for call in usable if split_of.get(call.key, call.split) != call.split]:
+        log.warning("These calls are also in a held-out split, and are left out here: %s.", some(twice))
+        usable = [call for call in usable if split_of.get(call.key, call.split) == call.split]
     held = [call.split == "valid" for call in usable]
     if not any(held):
         keys, acts = [call.key for call in usable], [call.acts for call in usable]
-        held = hold_out(keys, acts, settings.training.validation_share, settings.seed)
+        held = hold_out(keys, acts, settings.training.validation_share, settings.draws)
     taught = [call for call, is_held in zip(usable, held, strict=True) if not is_held]
-    if not any(call.acts for call in taught):
-        raise SourceError(f"{places}: no turn to train on has an act. Fill in the 'acts' column.")
     if len({frozenset(turn.acts or ()) for call in taught for turn in call.labelled}) < 2:
-        raise SourceError(
-            f"{places}: all labelled turns have the same acts, so there is nothing to tell apart."
-        )
+        raise SourceError(f"{places}: the turns to train on all have the same acts. Label some others.")
     return taught, [call for call, is_held in zip(usable, held, strict=True) if is_held]
 
 
@@ -72,80 +69,53 @@ def roles(calls: list[LabelledCall]) -> list[str]:
 
 def written_language(calls: list[LabelledCall]) -> str | None:
     """English, if that is plainly what the text is in."""
-    words = [word for call in calls for t in call.turns for word in re.findall(r"\w+", fold(t.text or ""))]
-    return "en" if words and sum(word in _ENGLISH_WORDS for word in words) > 0.1 * len(words) else None
+    words = [word for turn in _turns(calls) for word in re.findall(r"\w+", fold(turn.text or ""))]
+    return "en" if words and sum(word in _ENGLISH_WORDS for word in words) > 0.08 * len(words) else None
 
 
-def check_audio(calls: list[LabelledCall], settings: Settings) -> None:
+def check_audio(calls: list[LabelledCall]) -> None:
     """Find a bad time or channel before the long work starts."""
-    if settings.conversation.inputs != "text":
-        for call in track(calls, "Checking", len(calls)):
-            deque(segments.cut([turn for turn in call.turns if turn.audio is not None]), maxlen=0)
+    for call in track(calls, "Checking", len(calls)):
+        deque(segments.cut([turn for turn in call.turns if turn.audio is not None]), maxlen=0)
 
 
 def with_text(
     calls: list[LabelledCall], settings: Settings, device: torch.device | str, everywhere: bool
 ) -> tuple[list[LabelledCall], str | None]:
-    """Recognise the turns that have no text, or all that have audio. Also gives the language that was heard."""
-    turns = [
-        t for call in calls for t in call.turns if t.audio is not None and (everywhere or t.text is None)
-    ]
+    """Recognise the turns that have no text, or all of them. Also gives the language that was heard."""
+    turns = [turn for turn in _turns(calls) if everywhere or turn.text is None]
     if not turns:
         return calls, settings.language
     recogniser = Recogniser(settings.text.recogniser, settings.language, device)
-    sounds = [sound.path for sound in clips.store(turns)]
     log.info("Transcribing %d turns with %s.", len(turns), recogniser.name)
-    heard = dict(zip(turns, recogniser.transcribe(sounds), strict=True))
-    written = [
-        replace(call, turns=tuple(replace(turn, text=heard.get(turn, turn.text)) for turn in call.turns))
-        for call in calls
-    ]
-    return written, recogniser.language
+    sounds = [clips.cached_samples(own[0]) for own in _sounds(turns, settings, takes=0)]
+    texts = recogniser.transcribe(sounds)
+    return _changed(
+        calls, {t: replace(t, text=text) for t, text in zip(turns, texts, strict=True)}
+    ), recogniser.language
 
 
-def with_audio(calls: list[LabelledCall], settings: Settings) -> Iterator[LabelledCall]:
+def with_audio(calls: list[LabelledCall], settings: Settings) -> list[LabelledCall]:
     """Speak the turns that have no audio, for scoring."""
-    silent = [turn for call in calls for turn in call.turns if turn.audio is None]
-    cast = _cast(silent, settings)
-    assert cast
-    sounds = {
-        turn: _voiced(turn, cast, stable_hash("scoring", turn.text, n)) for n, turn in enumerate(silent)
+    silent = [turn for turn in _turns(calls) if turn.audio is None]
+    cast = Cast.for_scoring(_language(silent, settings), settings.synthesis)
+    spoken = {
+        turn: replace(turn, audio=clips.as_wav(sound), start=None, end=None, channel=None)
+        for turn, [sound] in zip(silent, _voiced(silent, cast, "scoring", 1), strict=True)
     }
-    clips.synthesise([sound for sound in sounds.values() if isinstance(sound, Speech)])
-    for call in calls:
-        turns = (
-            replace(
-                turn, audio=clips.samples_of(sounds[turn], Cache(), []), start=None, end=None, channel=None
-            )
-            if turn.audio is None
-            else turn
-            for turn in call.turns
-        )
-        yield replace(call, turns=tuple(turns))
+    return _changed(calls, spoken)
 
 
-def speech_frames(turns: Sequence[LabelledTurn], encoder: Parts, settings: Settings) -> list[list[Frames]]:
-    """The versions of each turn. The first is its recording as it is, or else its text in a clean voice."""
-    recorded = [turn for turn in turns if turn.audio is not None]
-    stored = dict(zip(recorded, clips.store(recorded), strict=True))
+def speech_frames(calls: list[LabelledCall], encoder: Parts, settings: Settings) -> list[list[Frames]]:
+    """The versions of each turn of the calls. The first is its recording, or else its text in a clean voice."""
+    turns, copies = _turns(calls), settings.augmentation.copies
     noises = clips.read_noise_folder(settings.augmentation.noise_folder)
-    versions = min(max(CLIPS_WANTED // len(turns), 1), MOST_VERSIONS)
-    copies = settings.augmentation.copies
-    cast = _cast(turns, settings)
-    jobs: list[tuple[int, Sound, int]] = []
-    for index, turn in enumerate(turns):
-        if turn in stored:
-            jobs.append((index, stored[turn], versions if copies is None else copies))
-        for take in range(settings.synthesis.takes or (0 if turn in stored else versions)):
-            assert cast
-            jobs.append(
-                (
-                    index,
-                    _voiced(turn, cast, stable_hash(settings.seed, turn.text, index, take)),
-                    1 if copies is None else copies,
-                )
-            )
-    clips.synthesise([sound for _, sound, _ in jobs if isinstance(sound, Speech)])
+    versions = min(max(CLIPS_WANTED // len(turns), 1), MOST_VERSIONS) if copies != 0 else 1
+    jobs = [
+        (index, sound, copies if copies is not None else versions if isinstance(sound, clips.Stored) else 1)
+        for index, own in enumerate(_sounds(turns, settings, settings.synthesis.takes, versions))
+        for sound in own
+    ]
     recipe = clips.Recipe.of(encoder, settings, trims=False, talkers=(), noises=noises)
     frames: list[list[Frames]] = [[] for _ in turns]
     for (index, _, _), made in zip(jobs, clips.encode([job[1:] for job in jobs], recipe), strict=True):
@@ -157,34 +127,69 @@ def text_frames(calls: list[LabelledCall], encoder: Parts, threads: int) -> list
     """One version of each turn of the calls."""
     assert isinstance(encoder.features, Tokens)
     graph, joined, cache = encoder.files["encoder.onnx"], encoder.features.joined_turns, Cache()
-    frontend = TextFrontend(
-        encoder.features, Graph(graph, threads), encoder.files["tokenizer.json"].read_bytes()
-    )
+    tokenizer = encoder.files["tokenizer.json"].read_bytes()
+    frontend = TextFrontend(encoder.features, Graph(graph, threads), tokenizer)
     contexts = [
         [turn.text or "" for turn in call.turns[max(index - joined, 0) : index + 1]]
         for call in calls
         for index in range(len(call.turns))
     ]
     return [
-        [Frames.at(cache.array((graph, texts), lambda: frontend(texts)))]  # noqa: B023
+        [Frames.at(cache.array((graph, texts), partial(frontend, texts)))]
         for texts in track(contexts, "Reading", len(contexts))
     ]
 
 
-def _cast(turns: Sequence[LabelledTurn], settings: Settings) -> Cast | None:
-    silent = [turn for turn in turns if turn.audio is None]
-    if not silent and not settings.synthesis.takes:
-        return None
+def _turns(calls: list[LabelledCall]) -> list[LabelledTurn]:
+    return [turn for call in calls for turn in call.turns]
+
+
+def _changed(calls: list[LabelledCall], turns: Mapping[LabelledTurn, LabelledTurn]) -> list[LabelledCall]:
+    return [replace(call, turns=tuple(turns.get(turn, turn) for turn in call.turns)) for call in calls]
+
+
+def _sounds(
+    turns: Sequence[LabelledTurn], settings: Settings, takes: int, versions: int = 1
+) -> list[list[Sound]]:
+    """Each turn's recording, or else its text in several voices."""
+    recorded, silent = ([turn for turn in turns if (turn.audio is None) == lacks] for lacks in (False, True))
+    sounds: dict[LabelledTurn, list[Sound]] = {
+        t: [s] for t, s in zip(recorded, clips.store(recorded), strict=True)
+    }
+    if silent:
+        cast = Cast(_language(silent, settings), settings.synthesis)
+        sounds |= zip(silent, _voiced(silent, cast, settings.draws, versions), strict=True)
+    if takes:
+        cast = Cast(settings.language or "", settings.synthesis)
+        for turn, more in zip(recorded, _voiced(recorded, cast, settings.draws, takes), strict=True):
+            sounds[turn] += more
+    return [sounds[turn] for turn in turns]
+
+
+def _language(silent: Sequence[LabelledTurn], settings: Settings) -> str:
     if not settings.language:
         raise SourceError(
-            f"{(silent or turns)[0].place}: the turn has no audio, and its text does not look like English. "
-            "To have it spoken, name the language with --language."
+            f"{silent[0].place}: the turn has no audio, and the text does not look like English. "
+            "To have it spoken, train with --language."
         )
     log.info("%d turns have no audio, so synthetic voices speak their text.", len(silent))
-    return Cast(settings.language, settings.synthesis)
+    return settings.language
 
 
-def _voiced(turn: LabelledTurn, cast: Cast, seed: int) -> Speech | Noise:
-    """Transcribers put what is not speech in brackets, as in [noise] and <unk>."""
-    words = re.sub(r"\[[^\]]*\]|<[^>]*>", " ", turn.text or "").strip()
-    return cast.speech(words, seed) if re.search(r"\w", words) else Noise(seed)
+def _voiced(turns: Sequence[LabelledTurn], cast: Cast, seed: object, takes: int) -> list[list[Sound]]:
+    """Seeds follow from the text, so an edit to the table leaves the other turns' speech in the cache."""
+    said: Counter[str] = Counter()
+    sounds: list[list[Sound]] = []
+    for turn in turns:
+        # Transcribers put what is not speech in brackets, as in [noise] and <unk>.
+        words = re.sub(r"\[[^\]]*\]|<[^>]*>", " ", turn.text or "").strip()
+        if len(words) > MAX_SPOKEN_CHARACTERS:
+            limit = f"{MAX_SPOKEN_CHARACTERS:,} characters"
+            raise SourceError(
+                f"{turn.place}: the text is too long to be spoken. Cut it into turns of {limit}."
+            )
+        said[words] += 1
+        seeds = [stable_hash(seed, words, said[words], take) for take in range(takes)]
+        sounds.append([cast.speech(words, own) if re.search(r"\w", words) else Noise(own) for own in seeds])
+    clips.synthesise([sound for own in sounds for sound in own if isinstance(sound, Speech)])
+    return sounds

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import joblib
 import numpy as np
 from joblib.externals.loky import get_reusable_executor
+from scipy.io import wavfile
 
 from earwise.audio import activity, decoding, segments
 from earwise.audio.decoding import SAMPLE_RATE
@@ -89,7 +90,7 @@ class Recipe:
         assert isinstance(encoder.features, Features)
         graph, spoil = encoder.files.get("encoder.onnx"), settings.augmentation
         conditions = spoil.noise_ratio_db, spoil.telephone_share, tuple(talkers), tuple(noises)
-        return cls(encoder.features, graph, trims, settings.seed, *conditions)
+        return cls(encoder.features, graph, trims, settings.draws, *conditions)
 
 
 @dataclass(frozen=True)
@@ -117,6 +118,20 @@ def store(turns: Sequence[Segment]) -> list[Stored]:
 def synthesise(speeches: Sequence[Speech]) -> dict[Speech, Path]:
     by_voice = sorted(set(speeches), key=lambda speech: (speech.piper_voice, speech.seed, speech.text))
     return dict(zip(by_voice, _in_parallel(_spoken, by_voice, "Speaking", Cache()), strict=True))
+
+
+def cached_samples(sound: Sound) -> Path:
+    cache = Cache()
+    if isinstance(sound, Speech | Stored):
+        return sound.path if isinstance(sound, Stored) else _spoken(sound, cache)
+    return cache.array((augmentation.REVISION, sound), lambda: _samples(sound, []))
+
+
+def as_wav(sound: Sound) -> Path:
+    def write(path: Path) -> None:
+        wavfile.write(path, SAMPLE_RATE, (activity.normalise(_samples(sound, [])) * 2**15).astype(np.int16))
+
+    return Cache().file(("wav", cached_samples(sound)), write)
 
 
 def encode(sounds: Sequence[tuple[Sound, int]], recipe: Recipe) -> list[list[Frames]]:
@@ -168,7 +183,7 @@ def _spoken(speech: Speech, cache: Cache) -> Path:
 def _encoded(job: tuple[Sound, int], cache: Cache, recipe: Recipe) -> list[Frames]:
     sound, copies = job
     frontend, talkers, noises = _tools(recipe)
-    original = lru_cache(lambda: samples_of(sound, cache, noises))
+    original = lru_cache(lambda: _samples(sound, noises))
 
     def frames(copy: int) -> np.ndarray:
         samples, rng = original(), generator(sound, recipe.seed, copy)
@@ -188,9 +203,9 @@ def _encoded(job: tuple[Sound, int], cache: Cache, recipe: Recipe) -> list[Frame
     return [Frames.at(cache.array(key(copy), partial(frames, copy))) for copy in range(copies + 1)]
 
 
-def samples_of(sound: Sound, cache: Cache, noises: list[np.ndarray]) -> np.ndarray:
+def _samples(sound: Sound, noises: list[np.ndarray]) -> np.ndarray:
     if isinstance(sound, Speech | Stored):
-        return np.load(sound.path if isinstance(sound, Stored) else _spoken(sound, cache)).astype(np.float32)
+        return np.load(cached_samples(sound)).astype(np.float32)
     if isinstance(sound, Recorded):
         samples = decoding.read(sound.path, max_seconds=MAX_SECONDS)
         if decoding.fingerprint(samples) != sound.fingerprint:

@@ -45,7 +45,7 @@ class Example:
 def from_grammar(grammar: Grammar, settings: Settings) -> list[Example]:
     cast, words = Cast(grammar.language, settings.synthesis), Vocabulary(grammar.language)
     usual = min(max(SENTENCES_PER_TARGET * sampling.size(grammar), FEWEST_SENTENCES), MOST_SENTENCES)
-    sentences = sampling.sample(grammar, settings.synthesis.sentences or usual, settings.seed)
+    sentences = sampling.sample(grammar, settings.synthesis.sentences or usual, settings.draws)
     _warn_of_ambiguity(sentences)
     spoiled = [
         near_miss(sentence, grammar, words)
@@ -61,7 +61,7 @@ def from_grammar(grammar: Grammar, settings: Settings) -> list[Example]:
 
 
 def from_recordings(recordings: list[Recording], settings: Settings) -> list[Example]:
-    sounds = [_checked(recording) for recording in track(recordings, "Checking", len(recordings))]
+    sounds = [checked(recording) for recording in track(recordings, "Checking", len(recordings))]
     if any(recording.split == "valid" for recording in recordings):
         held = [recording.split == "valid" for recording in recordings]
     else:
@@ -69,7 +69,7 @@ def from_recordings(recordings: list[Recording], settings: Settings) -> list[Exa
         share, speakers = settings.training.validation_share, [recording.speaker for recording in recordings]
         by_clip = [sound.fingerprint for sound in sounds]
         held = hold_out(
-            [s or clip for s, clip in zip(speakers, by_clip, strict=True)], labels, share, settings.seed
+            [s or clip for s, clip in zip(speakers, by_clip, strict=True)], labels, share, settings.draws
         )
         if any(speakers) and any(held):
             names = sorted(
@@ -78,7 +78,7 @@ def from_recordings(recordings: list[Recording], settings: Settings) -> list[Exa
             log.info("Validating on speakers that training does not hear: %s.", some(names))
         elif any(speakers):
             log.warning("No speaker can be spared, so validation shares its speakers with training.")
-            held = hold_out(by_clip, labels, share, settings.seed)
+            held = hold_out(by_clip, labels, share, settings.draws)
     examples = [
         Example(s, r.meaning, is_held) for s, r, is_held in zip(sounds, recordings, held, strict=True)
     ]
@@ -86,7 +86,7 @@ def from_recordings(recordings: list[Recording], settings: Settings) -> list[Exa
     return examples + [
         Example(replace(sound, scrambled=True), None, example.held_out)
         for sound, example in zip(sounds, examples, strict=True)
-        if example.is_command and generator(sound, settings.seed).random() < settings.synthesis.scrambled
+        if example.is_command and generator(sound, settings.draws).random() < settings.synthesis.scrambled
     ]
 
 
@@ -101,7 +101,9 @@ def other_sounds(grammar: Grammar | None, labels: list[str], settings: Settings)
         for speech in _other_speech(settings.synthesis.other_speech, settings)
         if fold(speech.text) not in taken and not (grammar and matches(grammar, speech.text))
     ]
-    noises = [Noise(stable_hash(settings.seed, "noise", index)) for index in range(settings.synthesis.noises)]
+    noises = [
+        Noise(stable_hash(settings.draws, "noise", index)) for index in range(settings.synthesis.noises)
+    ]
     sounds: list[Speech | Noise] = [*speeches, *noises]
     return [Example(sound, None, _held_out(sound.seed, settings)) for sound in sounds]
 
@@ -121,10 +123,10 @@ def _other_speech(count: int, settings: Settings) -> list[Speech]:
     speakers = [(Cast(code, settings.synthesis), Vocabulary(code)) for code in languages]
     speeches = []
     for index in range(count):
-        rng = generator(settings.seed, "other speech", index)
+        rng = generator(settings.draws, "other speech", index)
         cast, words = one_of(speakers, rng)
         text = words(int(rng.integers(1, 3) if rng.random() < 0.4 else rng.integers(3, 15)), rng)
-        speeches.append(cast.speech(text, stable_hash(settings.seed, "other speech", index)))
+        speeches.append(cast.speech(text, stable_hash(settings.draws, "other speech", index)))
     return speeches
 
 
@@ -132,7 +134,7 @@ def _held_out(seed: int, settings: Settings) -> bool:
     return generator(seed, "held out").random() < settings.training.validation_share
 
 
-def _checked(recording: Recording) -> Recorded:
+def checked(recording: Recording) -> Recorded:
     try:
         samples = decoding.read(recording.path, max_seconds=MAX_SECONDS)
     except AudioError as error:

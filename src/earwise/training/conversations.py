@@ -67,7 +67,8 @@ def learn(sources: Conversations, settings: Settings, accelerator: Accelerator) 
     language = settings.language or call_examples.written_language(calls)
     settings = settings.model_copy(update={"language": language})
     with accelerator.local_main_process_first():
-        call_examples.check_audio(sources.calls, settings)
+        if size.inputs != "text":
+            call_examples.check_audio(sources.calls)
         if size.inputs != "speech":
             calls, language = call_examples.with_text(
                 calls, settings, accelerator.device, settings.text.recognised
@@ -105,8 +106,7 @@ def stretches_of(
     """The stretches of each call."""
     frames = {}
     if "speech" in parts:
-        turns = [turn for call in calls for turn in call.turns]
-        frames["speech"] = call_examples.speech_frames(turns, parts["speech"], settings)
+        frames["speech"] = call_examples.speech_frames(calls, parts["speech"], settings)
     if "text" in parts:
         frames["text"] = call_examples.text_frames(calls, parts["text"], torch.get_num_threads())
     stretches = []

@@ -32,6 +32,7 @@ class Parts:
     width: int
     is_pretrained: bool
     files: dict[str, Path] = field(default_factory=dict)  # that the frozen part needs, by role
+    frozen_parameters: int = 0
 
     @property
     def pretrained_parameters(self) -> list[nn.Parameter]:
@@ -51,7 +52,9 @@ def speech(settings: Settings) -> Parts:
         frozen, tuned = whisper.load(folder, own)
         graph = _graph(frozen, folder, own, settings.int8, features=torch.zeros(1, 301, config.num_mel_bins))
         features = Features(bands=config.num_mel_bins)
-        parts = Parts(features, tuned, config.d_model, config.d_model, True, {"encoder.onnx": graph})
+        parts = Parts(
+            features, tuned, config.d_model, config.d_model, True, {"encoder.onnx": graph}, count(frozen)
+        )
     if own.weights:
         _start_from(Path(own.weights), parts.trained)
     return parts
@@ -65,7 +68,11 @@ def text(settings: Settings) -> Parts:
     # RoBERTa spends two positions on padding.
     features = Tokens(most=config.max_position_embeddings - 2, joined_turns=own.joined_turns)
     files = {"encoder.onnx": graph, "tokenizer.json": folder / "tokenizer.json"}
-    return Parts(features, tuned, config.hidden_size, config.hidden_size, True, files)
+    return Parts(features, tuned, config.hidden_size, config.hidden_size, True, files, count(frozen))
+
+
+def count(module: nn.Module) -> int:
+    return sum(parameter.numel() for parameter in module.parameters())
 
 
 def _maker(name: str, settings: Encoder) -> Callable[[int], nn.Module] | None:

@@ -12,8 +12,8 @@ from accelerate import Accelerator
 
 from earwise.cache import Cache
 from earwise.errors import ModelError
-from earwise.runtime.loading import Model, load
 from earwise.runtime import folder
+from earwise.runtime.loading import Model, load
 from earwise.settings import Settings
 from earwise.sources import Commands, Conversations
 from earwise.training import commands, conversations, devices

@@ -1,0 +1,1 @@
+"""Reruns the tables of the two papers. Needs the `train` extra."""
