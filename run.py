@@ -38,9 +38,8 @@ def demo() -> None:
     )
     print("\nClips in a synthetic voice that training never heard:", flush=True)
     python("-m", "earwise", "predict", "demo-home", "examples/home/clips")
-    print(
-        f"\nNow try your own voice: {PYTHON.with_name('earwise').relative_to(ROOT)} predict demo-home my-clip.wav"
-    )
+    program = PYTHON.with_name("earwise").relative_to(ROOT)
+    print(f"\nNow try your own voice: {program} predict demo-home my-clip.wav")
 
 
 def main() -> None:

@@ -32,7 +32,7 @@ Threshold = Annotated[
     list[str] | None,
     typer.Option(
         metavar="[NAME=]P",
-        help="The score, from 0 to 1, from which a command or act counts. Repeat it for single intents or acts.",
+        help="The score, from 0 to 1, from which a command or act counts. NAME is one intent or act.",
     ),
 ]
 

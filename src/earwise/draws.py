@@ -19,7 +19,7 @@ def generator(*parts: object) -> np.random.Generator:
 
 
 def one_of(items: Sequence[T], rng: np.random.Generator) -> T:
-    return items[rng.integers(len(items))]
+    return items[int(rng.integers(len(items)))]
 
 
 def log_uniform(low: float, high: float, rng: np.random.Generator) -> float:

@@ -1,4 +1,4 @@
-"""A researcher's own code, named in the settings of a training run. A model folder never names code to run."""
+"""A researcher's own code, named in the settings of a training run. Loading a model never runs any."""
 
 import pkgutil
 import re

@@ -82,7 +82,7 @@ def read(audio: Audio, sample_rate: int | None = None, *, max_seconds: float) ->
 
 def fingerprint(samples: np.ndarray) -> str:
     """Names a sound, whatever file holds it."""
-    return hashlib.sha256(np.ascontiguousarray(samples)).hexdigest()[:16]
+    return hashlib.sha256(np.ascontiguousarray(samples).data).hexdigest()[:16]
 
 
 def _file_chunks(audio: str | os.PathLike[str] | bytes | BinaryIO) -> Iterator[np.ndarray]:

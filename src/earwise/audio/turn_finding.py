@@ -41,7 +41,7 @@ def find(
     sample_rate: int | None = None,
     speakers: Sequence[str] | None = None,
 ) -> list[Segment]:
-    """The turns of one call, in order. `speakers` names each channel, or each recording if there are several."""
+    """The turns of one call, in order. `speakers` names each channel, or each of several recordings."""
     tracks = [track for audio in recordings for track in _tracks(audio, sample_rate, len(recordings) > 1)]
     name, kind = decoding.path_of(recordings[0]) or "audio", "file" if len(recordings) > 1 else "channel"
     if speakers and len(tracks) == 1 < len(speakers):

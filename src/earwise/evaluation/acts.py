@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class ActScores:
-    """Over the labelled turns. Macro-F1 is the mean over the acts that are in the labels or the predictions."""
+    """Over the labelled turns. Macro-F1 is the mean over the acts in the labels or the predictions."""
 
     macro_f1: float
     micro_f1: float

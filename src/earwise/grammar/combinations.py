@@ -31,7 +31,7 @@ def of_grammar(grammar: Grammar) -> list[tuple[str, Combination]]:
             return _merge([combination for item in node.items for combination in allowed(item)])
         return reduce(_product, map(allowed, node.items), [{}])
 
-    by_intent = defaultdict(list)
+    by_intent: dict[str, list[Combination]] = defaultdict(list)
     for template in grammar.templates:
         try:
             by_intent[template.intent] += [_with_fixed(found, template) for found in allowed(template.body)]

@@ -141,7 +141,7 @@ class _Drawing:
 
 
 def _number_index(numbers: Numbers, draw: int) -> int:
-    """Favour short and round numbers: they are few, people say them most, and they have words of their own."""
+    """Favour short and round numbers: people say them most, and they have words of their own."""
     rng = generator(draw)
     small = rng.random() < 0.4
     index = int((numbers.count + 1) ** rng.random()) - 1 if small else int(rng.integers(numbers.count))

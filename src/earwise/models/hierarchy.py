@@ -1,6 +1,5 @@
 """The second paper's hierarchical model: one vector for each turn, then an encoder over the turns so far."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
@@ -30,7 +29,7 @@ def l_euc(u_s: Tensor, u_t: Tensor) -> Tensor:
 
 
 def l_con(u_s: Tensor, u_t: Tensor, temperature: float, wording: Tensor) -> Tensor:
-    """The symmetric contrastive loss. Turns with the same `wording` [batch] are not each other's negatives."""
+    """The symmetric contrastive loss. Turns of one `wording` [batch] are not each other's negatives."""
     s = F.normalize(u_s.float(), dim=1) @ F.normalize(u_t.float(), dim=1).T / temperature
     own = torch.arange(len(s), device=s.device)
     s = s.masked_fill((wording[:, None] == wording) & (own[:, None] != own), -torch.inf)
@@ -55,7 +54,8 @@ class UtteranceEncoder(nn.Module):
         )
 
     def forward(self, frames: Tensor, mask: Tensor | None = None) -> Tensor:
-        frames, mask = stack_frames(*self.encoder(frames, mask), self.stacked)
+        frames, mask = self.encoder(frames, mask)
+        frames, mask = stack_frames(frames, mask, self.stacked)
         frames = self.project(frames)
         for block in self.blocks:
             frames = block(frames, mask)
@@ -100,7 +100,7 @@ class Batch(NamedTuple):
     """Each turn's frames appear once, however many windows hold the turn."""
 
     # For "speech" and "text": groups of (frames, mask) of like length, and where each turn is among them.
-    inputs: dict[str, tuple[Sequence[tuple[Tensor, Tensor]], Tensor]]
+    inputs: dict[str, tuple[list[tuple[Tensor, Tensor]], Tensor]]
     windows: Tensor  # [batch, history + 1] turn numbers, and -1 before the call began
     roles: Tensor
     relations: Tensor

@@ -9,7 +9,7 @@ from earwise.settings import Block, Blocks
 
 
 class ConformerEncoder(nn.Module):
-    """First paper, Fig. 2: convolutional subsampling by four, a linear layer, dropout and Conformer blocks."""
+    """First paper, Fig. 2: convolutional subsampling by four, linear, dropout and Conformer blocks."""
 
     def __init__(self, features: int, size: Blocks, layers: int = 2) -> None:
         super().__init__()
@@ -33,7 +33,7 @@ class ConformerEncoder(nn.Module):
 
 
 class LstmEncoder(nn.Module):
-    """Second paper: the shape of an RNN-T's transcription network, a bidirectional LSTM on pairs of frames."""
+    """Second paper: an RNN-T's transcription network, a bidirectional LSTM on pairs of frames."""
 
     def __init__(self, features: int, size: Blocks, layers: int = 6) -> None:
         super().__init__()

@@ -80,7 +80,8 @@ class SlotModel(nn.Module):
 
     def embed(self, frames: Tensor, mask: Tensor | None) -> list[Tensor]:
         """One embedding [batch, width] for each of `slots`."""
-        frames, mask = stack_frames(*self.encoder(frames, mask), self.size.stacked_frames)
+        frames, mask = self.encoder(frames, mask)
+        frames, mask = stack_frames(frames, mask, self.size.stacked_frames)
         frames = self.project(frames)
         if self.training and self.size.frame_masking:
             frames = frames * (torch.rand_like(frames[..., :1]) >= self.size.frame_masking)

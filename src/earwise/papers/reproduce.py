@@ -84,7 +84,9 @@ def reproduce(
             raise SettingsError(f"Table {name} has no row '{row_name}'. {choices(row_name, table.rows)}")
     chosen = {row_name: table.rows[row_name] for row_name in rows or table.rows}
     language = known.settings(next(iter(chosen.values())), size, *configs).language
-    train, held_out = _divided(sources.read(source, language), test and sources.read([test], language))
+    train, held_out = _divided(
+        sources.read(source, language), sources.read([test], language) if test else None
+    )
     if train.job != table.job:
         raise SourceError(f"Table {name} is about {table.job}, and {some(source)} holds {train.job}.")
     # The papers train on their recordings as they are. Synthetic voices keep the usual augmentation.

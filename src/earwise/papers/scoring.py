@@ -41,7 +41,8 @@ def score_commands(learned: commands.Learned, test: Commands, device: torch.devi
     is_voiced = test.grammar is not None
     encoded = commands.encode(examples, learned.encoder, (), _with_copies(learned.settings, int(is_voiced)))
     items = [item for item in encoded if item.augmented == is_voiced]
-    network, logits, embeddings = learned.network.to(device), [], []
+    network, embeddings = learned.network.to(device), []
+    logits: list[tuple[np.ndarray, ...]] = []
     for start in range(0, len(items), BATCH_SIZE):
         batch = trainer.pad(
             [torch.from_numpy(item.frames.load()) for item in items[start : start + BATCH_SIZE]]
@@ -127,9 +128,9 @@ def _folded(value: Value | None) -> str | None:
 
 
 def _probe(learned: commands.Learned, embeddings: np.ndarray, meanings: list[Meaning | None]) -> float | None:
-    """How often a fresh classifier gets the other slot from e_D. Without PDSE, the same part of the embedding.
+    """How often a fresh classifier gets the other slot from e_D. Without PDSE, e_D is the first quarter.
 
-    The slot is the paper's object, or else the one with the most values. `embeddings` is [clips, slots, width].
+    The slot is the paper's object, or else the largest. `embeddings` is [clips, slots, width].
     """
     slots, pdse = learned.network.slots, learned.settings.pdse
     by_size = sorted(

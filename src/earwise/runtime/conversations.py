@@ -46,7 +46,7 @@ class Call:
 
 
 def who_speaks(speakers: Sequence[str | None], roles: Sequence[str], size: int) -> np.ndarray:
-    """The role (0 if unknown) and relation of each turn of a window that ends with the current turn: [2, size]."""
+    """The role (0 if unknown) and relation of each turn up to the current one: [2, size]."""
     known = {fold(role): number for number, role in enumerate(roles, start=1)}
     names = [speaker and fold(speaker) for speaker in speakers]
     codes = [(0, BEFORE_THE_CALL)] * (size - len(names))

@@ -34,7 +34,7 @@ class Recording:
 def from_table(
     table: Table, slots: Sequence[str] | None, known_slots: Sequence[str] | None
 ) -> list[Recording]:
-    """`slots` chooses the slot columns. Failing that, they are those of a model (`known_slots`), or all but ids."""
+    """The slot columns are `slots`, or else those of a model (`known_slots`), or else all but ids."""
     if slots is None and known_slots is not None:
         slots = _shared_with_model(table, known_slots)
     columns = _slot_columns(table, slots)

@@ -158,7 +158,7 @@ def _split(rows: list[Row]) -> str | None:
 
 
 def _in_order(turns: list[LabelledTurn]) -> tuple[LabelledTurn, ...]:
-    """By time where the turns share a recording, or are listed one speaker's file after another. Else by row."""
+    """By time where the turns share a recording or are listed file by file. Otherwise, by row."""
     files = Counter(turn.audio for turn in turns)
     for turn in turns:
         if turn.audio is not None and files[turn.audio] > 1 and turn.end is None and turn.channel is None:

@@ -107,7 +107,7 @@ def with_audio(calls: list[LabelledCall], settings: Settings) -> list[LabelledCa
 
 
 def speech_frames(calls: list[LabelledCall], encoder: Parts, settings: Settings) -> list[list[Frames]]:
-    """The versions of each turn of the calls. The first is its recording, or else its text in a clean voice."""
+    """The versions of each turn. The first is its recording, or else its text in a clean voice."""
     turns, copies = _turns(calls), settings.augmentation.copies
     noises = clips.read_noise_folder(settings.augmentation.noise_folder)
     versions = min(max(CLIPS_WANTED // len(turns), 1), MOST_VERSIONS) if copies != 0 else 1

@@ -150,7 +150,14 @@ def collate(
         limit = size.drop_frame if varied and kind == "speech" else 0
         inputs[kind] = _in_groups([drop_frame(frames, limit) for frames in chosen])
     codes = torch.from_numpy(np.stack(who, axis=1))
-    return Batch(inputs, torch.tensor(windows), *codes, torch.tensor(wording), torch.tensor(targets).float())
+    return Batch(
+        inputs,
+        torch.tensor(windows),
+        codes[0],
+        codes[1],
+        torch.tensor(wording),
+        torch.tensor(targets).float(),
+    )
 
 
 @torch.no_grad()

@@ -84,7 +84,7 @@ def _maker(name: str, settings: Encoder) -> Callable[[int], nn.Module] | None:
 
 def _graph(frozen: nn.Module, folder: Path, cut: Pretrained, int8: bool, **example: Tensor) -> Path:
     def write(path: Path) -> None:
-        graph = export.to_onnx(frozen, **example)
+        graph = export.to_onnx(frozen, any_length=True, **example)
         path.write_bytes(export.to_int8(graph, tables="tokens" in example) if int8 else graph)
 
     return Cache().file((REVISION, hub.version(folder), cut.layers, cut.tuned_layers, int8), write)

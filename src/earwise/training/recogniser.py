@@ -44,7 +44,7 @@ class Recogniser:
                 hub.fetch(self.name, file)
 
     def transcribe(self, clips: Sequence[Path]) -> list[str]:
-        """The text of each clip in the cache. Where no language was given, it is first told from the clips."""
+        """The text of each clip in the cache. A language that was not given is told from the clips."""
         by_length = sorted(set(clips), key=lambda clip: (-clip.stat().st_size, clip))
         if self._own:  # Its code may have changed, so nothing is kept.
             return [text for batch in _batches(clips) for text in self._own(_load(batch))]

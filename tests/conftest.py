@@ -1,0 +1,139 @@
+import csv
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scipy.io import wavfile
+
+import earwise
+from earwise.synthesis import voices
+
+ROOT = Path(__file__).parent.parent
+RATE = 16_000
+
+# eSpeak NG alone and half of Whisper's layers keep real training to seconds.
+SMALL = {
+    "encoder": {"layers": 2},
+    "synthesis": {"sentences": 300, "other_speech": 60, "noises": 40, "piper_share": 0, "test_voices": []},
+    "augmentation": {"copies": 1},
+    "slots": {"width": 64, "shared_blocks": 1},
+    "conversation": {"width": 64},
+    "text": {"layers": 2},
+    "training": {"min_steps": 300, "epochs": 1, "checks": 3},
+}
+BRIEF = {
+    **SMALL,
+    "synthesis": {**SMALL["synthesis"], "sentences": 30, "other_speech": 4, "noises": 4},
+    "training": {"min_steps": 6, "epochs": 0.01, "checks": 2},
+}
+
+GRAMMAR = """
+language: en
+intents:
+  Switch:
+    data:
+      - sentences: ["turn {state} the {room} light"]
+  Volume:
+    data:
+      - sentences: ["set the volume to {level}"]
+lists:
+  state: {values: [on, off]}
+  room: {values: [Küche, {in: "(lounge|living room)", out: PM2.5}, garden]}
+  level: {range: {from: 1, to: 4}}
+"""
+WORDS = ("banana", "telephone", "window")
+
+
+def say(text, seed=0):
+    return voices.speak(voices.Speech(text, "en-us", "", seed, varied=False))
+
+
+def write_wav(path, samples, rate=RATE):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    wavfile.write(path, rate, (np.asarray(samples) * 32767).astype(np.int16))
+    return path
+
+
+def write_table(path, rows):
+    with path.open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows(rows)
+    return path
+
+
+def stereo_call(script, pause=1.0):
+    """[samples, 2] with a speaker on each channel, and each turn's (start, end, channel, text)."""
+    blocks, turns, time = [], [], 0.0
+    for number, (channel, text) in enumerate(script):
+        speech = say(text, 1000 + number)
+        block = np.zeros((len(speech) + int(pause * RATE), 2), np.float32)
+        block[-len(speech) :, channel] = speech
+        turns.append((time + pause, time + len(block) / RATE, channel, text))
+        blocks.append(block)
+        time += len(block) / RATE
+    audio = np.concatenate([*blocks, np.zeros((RATE, 2), np.float32)])
+    return audio + np.random.default_rng(0).normal(0, 3e-4, audio.shape).astype(np.float32), turns
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_cache(tmp_path_factory):
+    os.environ["EARWISE_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(scope="session")
+def public_data():
+    if not (folder := os.environ.get("EARWISE_DATA")):
+        pytest.skip("EARWISE_DATA does not name the folder of public recordings (see docs/benchmarks.md)")
+    return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def grammar_file(tmp_path_factory):
+    path = tmp_path_factory.mktemp("grammar") / "commands.yaml"
+    path.write_text(GRAMMAR, encoding="utf-8")
+    return path
+
+
+@pytest.fixture(scope="session")
+def command_model(grammar_file):
+    return earwise.train(grammar_file, grammar_file.parent / "model", config=SMALL)
+
+
+@pytest.fixture(scope="session")
+def word_folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("words")
+    for word in WORDS:
+        for speaker in range(14):
+            split = "test" if speaker >= 10 else "train"
+            write_wav(folder / split / word / f"s{speaker}_1.wav", say(word, speaker))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def dialogs():
+    return ROOT / "examples" / "bookings" / "turns.csv"
+
+
+@pytest.fixture(scope="session")
+def call_model(dialogs, tmp_path_factory):
+    return earwise.train(dialogs, tmp_path_factory.mktemp("calls") / "model", config=SMALL)
+
+
+@pytest.fixture(scope="session")
+def text_model(dialogs, tmp_path_factory):
+    return earwise.train(dialogs, tmp_path_factory.mktemp("texts") / "model", preset="hier-t", config=SMALL)
+
+
+@pytest.fixture
+def cli(capsys, monkeypatch):
+    """Runs the command line in this process, and gives (exit code, output, messages)."""
+    from earwise.cli import main
+
+    def run(*arguments):
+        capsys.readouterr()
+        monkeypatch.setattr("sys.argv", ["earwise", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return int(stop.value.code or 0), *capsys.readouterr()
+
+    return run

@@ -1,0 +1,177 @@
+import json
+
+import numpy as np
+import pytest
+from conftest import write_table, write_wav
+
+from earwise import SourceError, settings, sources
+from earwise.labels import Meaning
+from earwise.sources.table import as_text
+from earwise.training import call_examples
+from earwise.training.splits import hold_out
+
+TURNS = "conversation,speaker,path,channel,start,end,text,acts\n"
+
+
+@pytest.fixture
+def read(tmp_path):
+    for name in "abcd":
+        write_wav(tmp_path / "audio" / f"{name}.wav", np.full(10, ord(name) / 1000))
+
+    def read(text, **options):
+        (tmp_path / "table.csv").write_bytes(text if isinstance(text, bytes) else text.encode())
+        return sources.read([tmp_path / "table.csv"], **options)
+
+    return read
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "path,intent,room,level\naudio/a.wav,set,Küche,2.5\naudio/b.wav,set,none,007\naudio/c.wav,set,Küche,\n",
+        "\ufeffMy clips\r\n\r\n Path ;INTENT;room;level\r\naudio\\a.wav;set;Küche;2,5\r\n;;;\r\n"
+        "audio/b.wav; Set ;none;007\r\naudio/c.wav;set;Küche \r\n",
+        "\tid\tpath\tintent\troom\tlevel\n0\tx\taudio/a.wav\tset\tKüche\t2.5\n1\ty\taudio/b.wav\tset\tnone\t007\n"
+        "2\tz\taudio/c.wav\tset\tKüche\t\n",
+    ],
+)
+def test_tables_as_people_save_them(read, text):
+    assert [recording.meaning for recording in read(text).recordings] == [
+        Meaning("set", {"room": "Küche", "level": 2.5}),
+        Meaning("set", {"room": "none", "level": "007"}),
+        Meaning("set", {"room": "Küche"}),
+    ]
+
+
+def test_slots_can_be_chosen(read):
+    [recording] = read("path,room,mood\naudio/a.wav,hall,glad\n", slots=["Room"]).recordings
+    assert recording.meaning.slots == {"room": "hall"}
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("file,intent\na.wav,x\n", "no header has a 'path'"),
+        ("path,intent\naudio/z.wav,x\n", "line 2: there is no file"),
+        ("path,intnet\naudio/a.wav,x\n", "should the column 'intnet' be 'intent'"),
+        ("path,intent\naudio/a.wav,x,y\n", "line 2: 3 cells under 2 columns"),
+        ("path,intent,split\naudio/a.wav,x,tset\n", "line 2: the split 'tset'"),
+        ("path,intent\naudio/a.wav,Küche\n".encode("latin-1"), "not UTF-8"),
+        (TURNS + "c1,agent,audio/a.wav,,5,3,hi,x\n", r"line 2 \(call c1\): it ends at 3 s"),
+        (TURNS + "c1,agent,audio/a.wav,,soon,3,hi,x\n", r"line 2 \(call c1\): the start 'soon'"),
+        (TURNS + "c1,agent,,,,,,x\n", "neither a path nor text"),
+        (TURNS + "c1,agent,,,,,hi,no-act|x\n", "both no-act and x"),
+        (TURNS + "c1,a,audio/a.wav,,,,,x\nc1,b,audio/a.wav,,,,,y\n", "needs a start and an end"),
+        ("conversation,text,act\nc1,hi,x\n", "should the column 'act' be 'acts'"),
+        (
+            "conversation,text,acts,split\nc1,hi,x,train\nc1,ho,x,test\n",
+            r"line 3 \(call c1\).*both train and test",
+        ),
+    ],
+    ids=lambda value: str(value)[-20:],
+)
+def test_bad_tables_name_the_place_and_cause(read, text, cause):
+    with pytest.raises(SourceError, match=f"table.csv.*{cause}"):
+        read(text)
+
+
+def test_turns_are_put_in_order_and_empty_cells_are_unlabelled(read):
+    [call] = read(
+        TURNS + "c1,agent,audio/a.wav,left,0,1,hello,Greet| ask\n"
+        "c1,Agent,audio/a.wav,0,1:02.5,63,hm,no-act\n"
+        "c1,agent,audio/a.wav,0,70,71,bye,greet|greet\n"
+        'c1,caller,audio/a.wav,1,"2,5",4,hi,\n'
+    ).calls
+    assert [(turn.start, turn.channel, turn.speaker, turn.acts) for turn in call.turns] == [
+        (0, 0, "agent", ("greet", "ask")),
+        (2.5, 1, "caller", None),
+        (62.5, 0, "agent", ()),
+        (70, 0, "agent", ("greet",)),
+    ]
+
+
+def test_text_that_looks_like_a_formula_survives_a_round_trip(read, tmp_path):
+    texts = ["=1+1", "-no", "@you", "'=quoted", "'plain"]
+    rows = [["conversation", "text"], *(["c", as_text(text)] for text in texts)]
+    assert not any(row[1].startswith(tuple("=+-@")) for row in rows)
+    [call] = sources.read([write_table(tmp_path / "turns.csv", rows)]).calls
+    assert [turn.text for turn in call.turns] == texts
+
+
+def test_a_folder_gives_intents_splits_and_speakers(word_folder):
+    (word_folder / "train" / "banana" / ".DS_Store").write_bytes(b"x")
+    recordings = sources.read([word_folder]).recordings
+    assert len(recordings) == 42
+    assert {(r.meaning.intent, r.split) for r in recordings if r.speaker == "s12"} == {
+        (word, "test") for word in ("banana", "telephone", "window")
+    }
+
+
+def test_holding_out_takes_whole_groups_and_spares_rare_labels():
+    groups = [f"speaker {index // 5}" for index in range(50)]
+    labels = [{"rare"} if index == 7 else {"usual"} for index in range(50)]
+    for seed in range(10):
+        held = np.array(hold_out(groups, labels, 0.3, seed)).reshape(10, 5)
+        assert held.sum() == 15 and (held.all(axis=1) == held.any(axis=1)).all() and not held[1].any()
+
+
+def test_a_call_under_two_names_is_never_on_both_sides(read):
+    rows = [
+        "one,audio/a.wav,x,train",
+        "two,audio/b.wav,y,",
+        "three,audio/c.wav,x,",
+        "copy,audio/c.wav,x,test",
+    ]
+    calls = read("\n".join(["conversation,path,acts,split", *rows])).calls
+    taught, held_out = call_examples.split(calls, settings.resolve("hier-s"))
+    assert {call.name for call in taught + held_out} == {"one", "two"}
+
+
+def test_fluent_speech_commands(tmp_path):
+    (tmp_path / "data").mkdir()
+    for split in ("train", "valid", "test"):
+        write_wav(tmp_path / "wavs" / f"{split}.wav", np.zeros(10))
+        header = ["", "path", "speakerId", "transcription", "action", "object", "location"]
+        row = [0, f"wavs/{split}.wav", split[:2], "Louder", "increase", "volume", "none"]
+        write_table(tmp_path / "data" / f"{split}_data.csv", [header, row])
+    data = sources.read([tmp_path])
+    assert [(r.split, r.speaker) for r in data.recordings] == [
+        ("train", "tr"),
+        ("valid", "va"),
+        ("test", "te"),
+    ]
+    assert data.recordings[0].meaning.slots == {"action": "increase", "object": "volume", "location": "none"}
+    assert data.language == "en"
+
+
+def harper_valley(folder, calls):
+    (folder / "data" / "transcript").mkdir(parents=True)
+    for number in range(calls):
+        entries = [
+            {"speaker_role": role, "start_ms": start, "offset_ms": offset, "duration_ms": 500}
+            | {"human_transcript": f"hello {number}", "dialog_acts": [f"gridspace_{role}"]}
+            for role, start, offset in [("agent", 1000, 3100), ("caller", 2000, 2000)]
+        ]
+        (folder / "data" / "transcript" / f"{number:02}.json").write_text(json.dumps(entries))
+        for role in ("agent", "caller"):
+            write_wav(folder / "data" / "audio" / role / f"{number:02}.wav", np.zeros(10))
+    return folder
+
+
+def test_harper_valley_is_cut_by_start_and_ordered_by_offset(tmp_path):
+    [call] = sources.read([harper_valley(tmp_path, 1)]).calls
+    assert [(t.speaker, t.start, t.end, t.audio.parent.name) for t in call.turns] == [
+        ("caller", 2, 2.5, "caller"),
+        ("agent", 1, 1.5, "agent"),
+    ]
+    assert call.split is None
+
+
+@pytest.mark.parametrize(("listed", "tests"), [(10, [*range(10)]), (2, [4, 9, 14, 19, 24, 29])])
+def test_the_papers_split_is_used_where_enough_of_it_is_there(tmp_path, listed, tests):
+    split = {
+        "test_dialos_ids": [f"{n:02}" for n in range(listed)],
+        "val_dialos_ids": [*map(str, range(10, 20))],
+    }
+    (harper_valley(tmp_path, 30) / "final_paper_split.json").write_text(json.dumps(split))
+    assert [int(call.name) for call in sources.read([tmp_path]).calls if call.split == "test"] == tests

@@ -1,0 +1,139 @@
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+import safetensors.torch
+import torch
+from conftest import BRIEF, SMALL
+
+import earwise
+from earwise import settings
+from earwise.cache import Cache
+from earwise.training import devices, trainer
+
+EXACT = {
+    "slots": {"frame_masking": 0},
+    "training": {"mixed_precision": False, "min_steps": 10},
+    "int8": False,
+}
+TINY = {"width": 32, "heads": 2, "feed_forward_ratio": 1}
+
+
+class Line(torch.nn.Linear):
+    def __init__(self, dies_at=None):
+        torch.manual_seed(0)
+        super().__init__(4, 1)
+        self.calls, self.dies_at = 0, dies_at
+
+    def forward(self, x, y):
+        self.calls += self.training
+        if self.calls == self.dies_at:
+            raise KeyboardInterrupt
+        return (super().forward(torch.nn.functional.dropout(x, 0.2, self.training)) - y).square().mean()
+
+
+def fit(model, slope=1, **training):
+    x = torch.randn(64, 4, generator=torch.Generator().manual_seed(0))
+    plan = {"min_steps": 60, "batch_size": 8, "checkpoint_seconds": 0, "learning_rate": 0.05} | training
+    chosen = settings.resolve("default", {"training": plan})
+
+    def data(factor):
+        return trainer.Data(
+            [1] * 64, lambda batch: (x[batch], factor * x[batch].sum(1, keepdim=True)), factor
+        )
+
+    return trainer.fit(model, data(1), data(slope), chosen, devices.start(chosen))
+
+
+def weights(path):
+    return safetensors.torch.load(earwise.load(path).folder.read("weights.safetensors"))
+
+
+def test_a_killed_run_resumes_and_ends_where_an_unbroken_one_does():
+    fit(unbroken := Line())
+    with pytest.raises(KeyboardInterrupt):
+        fit(Line(dies_at=41))
+    fit(changed := Line(), weight_decay=0.1)
+    fit(resumed := Line())
+    assert (changed.calls, resumed.calls) == (60, 20)
+    assert torch.equal(resumed.weight, unbroken.weight)
+
+
+def test_training_stops_early_and_keeps_its_best_weights():
+    outcome = fit(model := Line(), slope=-1, patience=2)
+    assert (outcome.kept_step, outcome.steps) == (6, 18) and model.weight.mean() < 0.4
+
+
+def test_two_processes_learn_what_one_does(word_folder, tmp_path):
+    (tmp_path / "settings.yaml").write_text(json.dumps(settings.overlay(BRIEF, EXACT)))
+    earwise.train(
+        word_folder, tmp_path / "one", config=tmp_path / "settings.yaml", language="en", device="cpu"
+    )
+    launcher = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr", "127.0.0.1"]
+    arguments = [
+        "train",
+        word_folder,
+        "-o",
+        "two",
+        "--config",
+        "settings.yaml",
+        "--language",
+        "en",
+        "--device",
+        "cpu",
+    ]
+    subprocess.run(
+        [*launcher, "--nproc-per-node", "2", "-m", "earwise", *arguments], cwd=tmp_path, check=True
+    )
+    one, two = weights(tmp_path / "one"), weights(tmp_path / "two")
+    differences = torch.cat([(one[name] - two[name]).abs().flatten() for name in one])
+    # Ten steps move a weight by about 0.005. Adam turns rounding noise into a step where a gradient is zero.
+    assert differences.quantile(0.99) < 1e-4
+
+
+def test_the_papers_model_learns_from_scratch_and_can_start_another(word_folder, tmp_path):
+    shape = {"encoder": {"layers": 1, "size": TINY}, "slots": TINY, "augmentation": {"copies": 0}}
+    plan = {"training": {"min_steps": 200, "learning_rate": 0.003, "batch_size": 16}, "language": "en"}
+    config = settings.overlay({"synthesis": BRIEF["synthesis"]}, shape | plan)
+    model = earwise.train(word_folder, tmp_path / "first", preset="pdse", config=config)
+    assert "encoder.onnx" not in model.folder.description.files
+    assert earwise.evaluate(model, word_folder, split="train").accuracy > 0.7
+    start = {
+        "encoder": {"weights": str(tmp_path / "first")},
+        "training": {"min_steps": 1, "epochs": 0.01, "encoder_learning_rate": 0},
+    }
+    earwise.train(word_folder, tmp_path / "second", preset="pdse", config=settings.overlay(config, start))
+    name = "encoder.linear.weight"
+    assert torch.equal(weights(tmp_path / "first")[name], weights(tmp_path / "second")[name])
+
+
+def test_tuned_encoders_and_joined_context_export(dialogs, tmp_path):
+    tuned = {"text": {"tuned_layers": 1, "joined_turns": 2}, "conversation": {"history": 0}}
+    model = earwise.train(dialogs, tmp_path / "text", preset="hier-t", config=settings.overlay(SMALL, tuned))
+    for before, expected in (("How about eight?", ["accept"]), ("Did you say Monday?", ["confirm"])):
+        live = model.open()
+        live.add(text="Can I reserve a table?", speaker="caller")
+        live.add(text=before, speaker="agent")
+        assert live.add(text="Yes.", speaker="caller").acts == expected
+    assert any(".encoder.layers.0." in name for name in weights(tmp_path / "text"))
+
+
+def test_pruning_drops_the_oldest_entries_and_a_failed_write_leaves_none(tmp_path, monkeypatch):
+    monkeypatch.setenv("EARWISE_CACHE", str(tmp_path))
+    cache = Cache()
+    for age, key in enumerate("abc"):
+        os.utime(cache.file(key, lambda path: path.write_bytes(bytes(100))), (0, 1000 - age))
+    with pytest.raises(ZeroDivisionError):
+        cache.file("d", lambda path: path.write_bytes(b"half") / 0)
+    cache.prune(max_bytes=250)
+    assert {path for *_, path in cache.entries()} == {cache.path("a"), cache.path("b")}
+
+
+@pytest.mark.parametrize("name", settings.presets())
+def test_every_preset_prints_settings_that_load_again(name, cli, tmp_path):
+    (tmp_path / "settings.yaml").write_text(cli("presets", name)[1])
+    job = settings.jobs_of(name)[0]
+    assert settings.resolve("default", tmp_path / "settings.yaml", job=job) == settings.resolve(name)
+    assert name in cli("presets")[1]
