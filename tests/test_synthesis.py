@@ -23,7 +23,7 @@ def test_long_text_is_spoken_whole():
 def test_slips_change_a_few_sounds_of_some_sentences():
     phonemes = "ɐ lˈɑːɹdʒ mˈoʊkə wɪð mˈɪlk"
     said = [pronunciation.with_slips(phonemes, np.random.default_rng(seed)) for seed in range(200)]
-    assert 0.3 < said.count(phonemes) / 200 < 0.8 and any("mˈɑːkə" in text for text in said)
+    assert 0.3 < said.count(phonemes) / 200 < 0.8 and len(set(said)) > 30
 
 
 def test_noise_is_mixed_at_the_ratio_asked():

@@ -149,7 +149,7 @@ class Training(Record):
     validation_share: Annotated[float, Field(ge=0, lt=1)] = 0.1
     checks: Size = 10  # validations in a full run
     patience: Size = 4  # checks without a gain before stopping
-    mixed_precision: bool = True  # where the processor has it
+    mixed_precision: bool = True  # on a GPU
     checkpoint_seconds: Weight = 60
 
 

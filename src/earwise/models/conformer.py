@@ -73,7 +73,7 @@ class SelfAttention(nn.Module):
             bias = scores if bias is None else scores.masked_fill(~bias, -torch.inf)
             query = query + self.positions.u.to(query.dtype)
         mixed = F.scaled_dot_product_attention(query, key, value, bias)
-        return self.output(mixed.transpose(1, 2).flatten(2))
+        return self.output(torch.cat(mixed.unbind(dim=1), dim=2))
 
 
 class Convolution(nn.Module):

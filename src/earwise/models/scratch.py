@@ -1,5 +1,6 @@
 """The two papers' speech encoders, which learn from filterbanks: (frames, mask) -> (frames, mask)."""
 
+import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.nn.utils import rnn
@@ -47,8 +48,28 @@ class LstmEncoder(nn.Module):
     def forward(self, frames: Tensor, mask: Tensor | None) -> tuple[Tensor, Tensor | None]:
         frames, mask = stack_frames(self.norm(frames), mask, 2)
         if mask is None:
-            return self.lstm(frames)[0], None
+            return self._as_onnx(frames) if torch.onnx.is_in_onnx_export() else self.lstm(frames)[0], None
         packed = rnn.pack_padded_sequence(
             frames, mask.sum(dim=1).cpu(), batch_first=True, enforce_sorted=False
         )
         return rnn.pad_packed_sequence(self.lstm(packed)[0], True, total_length=mask.shape[1])[0], mask
+
+    def _as_onnx(self, frames: Tensor) -> Tensor:
+        """PyTorch's exporter would unroll the LSTM for one length, so this names ONNX's own operation."""
+
+        def weights(name: str) -> Tensor:
+            both = torch.stack([self.lstm.get_parameter(name + way) for way in ("", "_reverse")])
+            entry, forget, cell, output = both.chunk(4, dim=1)
+            return torch.cat([entry, output, forget, cell], dim=1)  # ONNX's order of gates
+
+        size = self.lstm.hidden_size
+        for layer in range(self.lstm.num_layers):
+            w, r, *b = (weights(f"{name}_l{layer}") for name in ("weight_ih", "weight_hh", "bias_ih", "bias_hh"))
+            frames = torch.onnx.ops.symbolic(
+                "LSTM",
+                (frames.transpose(0, 1), w, r, torch.cat(b, dim=1)),
+                {"hidden_size": size, "direction": "bidirectional"},
+                dtype=frames.dtype,
+                shape=(frames.shape[1], 2, 1, size),
+            ).flatten(1)[None]
+        return frames

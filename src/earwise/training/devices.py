@@ -22,12 +22,11 @@ def start(settings: Settings) -> Accelerator:
     group = InitProcessGroupKwargs("nccl" if on_gpu else "gloo", timeout=WAIT)
     return Accelerator(
         cpu=not on_gpu,
-        mixed_precision=_precision(on_gpu) if settings.training.mixed_precision else "no",
+        mixed_precision=_half_precision() if on_gpu and settings.training.mixed_precision else "no",
         kwargs_handlers=[group] if int(os.environ.get("WORLD_SIZE", 1)) > 1 else [],
     )
 
 
-def _precision(on_gpu: bool) -> str:
-    if on_gpu:
-        return "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp16"
-    return "bf16" if torch.cpu.get_capabilities().get("avx512_bf16") else "no"
+def _half_precision() -> str:
+    """Not for CPUs: it gains little there, and their bfloat16 depthwise convolution hangs on some shapes."""
+    return "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp16"
