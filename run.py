@@ -1,6 +1,6 @@
 """Sets up a virtual environment in .venv, then runs the demo or the tests. It needs nothing but Python.
 
-python3 run.py demo
+python3 run.py demo [calls]
 python3 run.py test [pytest's arguments]
 """
 
@@ -15,6 +15,10 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent
 ENVIRONMENT = ROOT / ".venv"
 PYTHON = ENVIRONMENT / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+DEMOS = {
+    "": ("home", "commands.yaml", "clips", []),
+    "calls": ("bookings", "turns.csv", "call.opus", ["--speakers", "agent,caller"]),
+}
 
 
 def python(*arguments: str) -> None:
@@ -32,24 +36,24 @@ def set_up() -> None:
     shutil.copyfile(project, installed)
 
 
-def demo() -> None:
-    python(
-        "-m", "earwise", "train", "examples/home/commands.yaml", "--output", "demo-home", "--preset", "quick"
-    )
-    print("\nClips in a synthetic voice that training never heard:", flush=True)
-    python("-m", "earwise", "predict", "demo-home", "examples/home/clips")
+def demo(which: str) -> None:
+    folder, source, clips, options = DEMOS[which]
+    model = f"demo-{folder}"
+    python("-m", "earwise", "train", f"examples/{folder}/{source}", "--output", model, "--preset", "quick")
+    print("\nSpeech in a synthetic voice that training never heard:", flush=True)
+    python("-m", "earwise", "predict", model, f"examples/{folder}/{clips}", *options)
     program = PYTHON.with_name("earwise").relative_to(ROOT)
-    print(f"\nNow try your own voice: {program} predict demo-home my-clip.wav")
+    print(f"\nNow try a recording of your own: {program} predict {model} recording.wav")
 
 
 def main() -> None:
     if sys.version_info < (3, 11):  # noqa: UP036
         sys.exit(f"Earwise needs Python 3.11 or newer, and this is {platform.python_version()}.")
     task, *arguments = sys.argv[1:] or [""]
-    if task not in ("demo", "test"):
+    if task != "test" and (task != "demo" or " ".join(arguments) not in DEMOS):
         sys.exit(__doc__)
     set_up()
-    demo() if task == "demo" else python("-m", "pytest", *arguments)
+    demo(" ".join(arguments)) if task == "demo" else python("-m", "pytest", *arguments)
 
 
 if __name__ == "__main__":

@@ -1,13 +1,11 @@
 """Conversations: accuracy on real and voiced calls, raw calls end to end, and speed beside a cascade."""
 
 import argparse
-import csv
 import shutil
 import wave
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 from cascade import Cascade
@@ -18,6 +16,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from turn_tables import write_table
 
 import earwise
 from earwise import settings, sources
@@ -25,25 +24,12 @@ from earwise.audio import decoding
 from earwise.audio.decoding import SAMPLE_RATE
 from earwise.evaluation import acts
 from earwise.sources import harper_valley as corpus
-from earwise.sources.turns import COLUMNS, NO_ACT, LabelledCall
+from earwise.sources.turns import LabelledCall
 from earwise.training import call_examples, encoders
 
 FOLDS = 5
 ROLES = ["agent", "caller"]
 Predictions = list[Sequence[str]]
-
-
-def write_table(calls: Iterable[LabelledCall], path: Path) -> Path:
-    with path.open("w", newline="", encoding="utf-8") as file:
-        csv.writer(file).writerows(
-            [COLUMNS]
-            + [
-                [call.name, t.speaker, t.audio, t.channel, t.start, t.end, t.text, "|".join(t.acts) or NO_ACT]
-                for call in calls
-                for t in call.turns
-            ]
-        )
-    return path
 
 
 def report_f1(name: str, runs: Iterable[tuple[list[LabelledCall], Predictions]]) -> None:

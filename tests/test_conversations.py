@@ -15,6 +15,7 @@ from earwise.evaluation import acts
 from earwise.runtime.loading import load
 from earwise.training import conversations, run
 from earwise.training.calibration import tune_thresholds
+from earwise.training.call_batches import stretches_of
 
 ROLES = ["agent", "caller"]
 CALL = [
@@ -189,10 +190,10 @@ def test_the_exported_model_agrees_and_each_turn_is_encoded_once(dialogs, tmp_pa
     with run.started(chosen) as accelerator:
         learned = conversations.learn(sources.read([dialogs]), chosen, accelerator)
     earwise.runtime.folder.write(tmp_path / "model", *conversations.package(learned))
-    [[stretch]] = conversations.stretches_of(learned.heard[:1], learned.parts, learned.settings)
+    [stretch] = stretches_of(learned.heard[:1], learned.parts, learned.settings)
     counts = []
     learned.network.utterance["text"].register_forward_hook(lambda module, inputs, u: counts.append(len(u)))
-    expected = conversations.scores(learned, [stretch])
+    expected = learned.scores([stretch])
     turns = load(tmp_path / "model").predict(turns=stretch.call.turns).turns
     np.testing.assert_allclose([list(turn.scores.values()) for turn in turns], expected, atol=2e-3)
     assert sum(counts) == len(turns)

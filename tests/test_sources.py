@@ -43,6 +43,25 @@ def test_tables_as_people_save_them(read, text):
     ]
 
 
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        (["1,200", "2.5"], [1200, 2.5]),
+        (["1.200", "2,5"], [1200, 2.5]),
+        (["1 200,5", "1,200,000"], [1200.5, 1_200_000]),
+        (["２．５", "1.2.3"], [2.5, "1.2.3"]),
+    ],
+)
+def test_numbers_as_people_write_them(read, cells, values):
+    text = "path;level\n" + "".join(f"audio/a.wav;{cell}\n" for cell in cells)
+    assert [recording.meaning.slots["level"] for recording in read(text).recordings] == values
+
+
+def test_spaces_in_a_file_name_are_kept(read, tmp_path):
+    path = write_wav(tmp_path / "take  2\N{NARROW NO-BREAK SPACE}PM.wav", np.zeros(10))
+    assert read(f"path,intent\n {path.name} ,x\n").recordings[0].path == path
+
+
 def test_slots_can_be_chosen(read):
     [recording] = read("path,room,mood\naudio/a.wav,hall,glad\n", slots=["Room"]).recordings
     assert recording.meaning.slots == {"room": "hall"}
@@ -53,6 +72,7 @@ def test_slots_can_be_chosen(read):
     [
         ("file,intent\na.wav,x\n", "no header has a 'path'"),
         ("path,intent\naudio/z.wav,x\n", "line 2: there is no file"),
+        ("path;level\naudio/a.wav;1,200\n", "line 2: the mark in '1,200'"),
         ("path,intnet\naudio/a.wav,x\n", "should the column 'intnet' be 'intent'"),
         ("path,intent\naudio/a.wav,x,y\n", "line 2: 3 cells under 2 columns"),
         ("path,intent,split\naudio/a.wav,x,tset\n", "line 2: the split 'tset'"),
@@ -123,8 +143,7 @@ def test_a_call_under_two_names_is_never_on_both_sides(read):
         "copy,audio/c.wav,x,test",
     ]
     calls = read("\n".join(["conversation,path,acts,split", *rows])).calls
-    taught, held_out = call_examples.split(calls, settings.resolve("hier-s"))
-    assert {call.name for call in taught + held_out} == {"one", "two"}
+    assert {call.name for call in call_examples.split(calls, settings.resolve("hier-s"))[0]} == {"one", "two"}
 
 
 def test_fluent_speech_commands(tmp_path):

@@ -1,5 +1,6 @@
 """The command line. Results go to standard output, and everything else to standard error."""
 
+import io
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -229,6 +230,8 @@ def cache(clear: Annotated[bool, typer.Option("--clear", help="Delete all that i
 
 def main() -> None:
     progress.show_messages()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app()
     except EarwiseError as error:

@@ -1,6 +1,7 @@
 """YAML files, read into validated records."""
 
 import re
+import unicodedata
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -93,7 +94,7 @@ def _expanded_size(node: yaml.Node, sizes: dict[int, int]) -> int:
 
 def read_yaml(path: Path) -> dict[str, Any]:
     try:
-        loader = _Loader(read_text(path))
+        loader = _Loader(unicodedata.normalize("NFC", read_text(path)).replace("\N{NO-BREAK SPACE}", " "))
         root = loader.get_single_node()
         if not isinstance(root, yaml.MappingNode):
             raise SourceError(f"{path}: expected 'key: value' lines at the top level.")

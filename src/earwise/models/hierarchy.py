@@ -124,7 +124,14 @@ class Hierarchy(nn.Module):
         u = torch.cat([self.utterance[kind](*group) for group in groups])[places]
         return F.pad(u, (0, 0, 0, 1))[batch.windows]
 
+    def logits(self, batch: Batch, kind: str) -> Tensor:
+        return self.conversation(self.windows(batch, kind), batch.roles, batch.relations).float()
+
     def forward(self, batch: Batch) -> Tensor:
+        """The training loss. Validation takes the squared error: cross entropy rises long before F1 peaks."""
+        if not self.training:
+            [kind] = batch.inputs
+            return (self.logits(batch, kind).sigmoid() - batch.acts).square().sum(dim=1).mean()
         u = {kind: self.windows(batch, kind) for kind in batch.inputs}
         logits = (self.conversation(turns, batch.roles, batch.relations).float() for turns in u.values())
         losses = [F.binary_cross_entropy_with_logits(x, batch.acts, reduction="sum") for x in logits]

@@ -64,7 +64,9 @@ class LstmEncoder(nn.Module):
 
         size = self.lstm.hidden_size
         for layer in range(self.lstm.num_layers):
-            w, r, *b = (weights(f"{name}_l{layer}") for name in ("weight_ih", "weight_hh", "bias_ih", "bias_hh"))
+            w, r, *b = (
+                weights(f"{name}_l{layer}") for name in ("weight_ih", "weight_hh", "bias_ih", "bias_hh")
+            )
             frames = torch.onnx.ops.symbolic(
                 "LSTM",
                 (frames.transpose(0, 1), w, r, torch.cat(b, dim=1)),

@@ -18,6 +18,7 @@ from earwise.settings import Pdse, Settings
 from earwise.sources import Commands, Conversations
 from earwise.synthesis.voices import Cast
 from earwise.training import call_examples, command_examples, commands, conversations, trainer
+from earwise.training.call_batches import stretches_of
 from earwise.training.command_examples import Example
 from earwise.training.encoders import count
 
@@ -77,13 +78,9 @@ def score_conversations(learned: conversations.Learned, test: Conversations, dev
     if learned.kind == "text":
         calls = call_examples.with_text(calls, settings, device, settings.text.cascade)[0]
     part = learned.parts[learned.kind]
-    stretches = [s for own in conversations.stretches_of(calls, {learned.kind: part}, settings) for s in own]
-    turns = [stretch.call.turns[index] for stretch in stretches for index in stretch.current]
-    found = [
-        [act for act, score in zip(learned.acts, row, strict=True) if score >= settings.threshold]
-        for row in conversations.scores(learned, stretches, device)
-    ]
-    scores = acts.compare([turn.acts or () for turn in turns], found, len(calls))
+    stretches = stretches_of(calls, {learned.kind: part}, settings)
+    turns, found = [turn for call in calls for turn in call.labelled], learned.acts(stretches, device)
+    scores = acts.compare(conversations.labels(stretches), found, len(calls))
     network = learned.network
     return Scored(
         {"macro-F1": 100 * scores.macro_f1, "micro-F1": 100 * scores.micro_f1},

@@ -17,7 +17,9 @@ log = logging.getLogger(__name__)
 
 NOT_A_COMMAND = "not-a-command"  # as an intent or a folder name
 _RESERVED = ("path", "intent", "text", "speaker", "split")
-_ID_NAME = re.compile(r"(^|[\s_.-])(?i:id|idx|index|uuid)$|[a-z](Id|ID)$|^(?i:unnamed.*|row|no\.?|#)$")
+_ID_NAME = re.compile(
+    r"(^|[\s_.-])(?i:id|idx|index|uuid)$|[a-z](Id|ID)$|^(?i:unnamed.*|notes|remarks|comments?|row|no\.?|#)$"
+)
 
 
 @dataclass(frozen=True)
@@ -97,7 +99,9 @@ def _meaning(row: Row, table: Table, columns: list[str]) -> Meaning | None:
         return None
     if "intent" in table.columns and not row["intent"]:
         raise SourceError(f"{row.place}: the intent is empty. For other sounds, write {NOT_A_COMMAND}.")
-    slots = {table.columns[column]: value_of(row[column]) for column in columns if row[column]}
+    slots = {
+        table.columns[column]: value_of(table.plain_number(row, column)) for column in columns if row[column]
+    }
     return Meaning(row["intent"] or NO_INTENT, slots)
 
 
@@ -115,7 +119,7 @@ def _slot_columns(table: Table, chosen: Sequence[str] | None) -> list[str]:
     ids = [column for column in free if _identifies_rows(table, column)]
     if ids:
         names = some(table.columns[column] for column in ids)
-        log.info("%s: left out as ids: %s. To choose the slots, use --slots.", table.path, names)
+        log.info("%s: left out as ids or notes: %s. To choose the slots, use --slots.", table.path, names)
     return [column for column in free if column not in ids and any(row[column] for row in table.rows)]
 
 

@@ -6,6 +6,7 @@ import re
 import unicodedata
 from collections import Counter
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from earwise.documents import DECIMAL, INTEGER, read_text
@@ -14,6 +15,7 @@ from earwise.labels import Value, fold, plain
 
 KEY_COLUMNS = ("path", "conversation")  # The header is the first row that has one of these.
 _FORMULA = re.compile(r"'*\s*[=+\-@]")
+_NUMBER = re.compile(r"-?(\d+|[1-9]\d{0,2}([., ])\d{3}(\2\d{3})*(?!\2))([.,]\d+)?")
 _SPLITS = {"train": "train", "training": "train", "test": "test", "testing": "test"} | dict.fromkeys(
     ["valid", "validation", "val", "dev"], "valid"
 )
@@ -49,6 +51,30 @@ class Table:
     path: Path
     columns: dict[str, str]  # folded name -> the user's spelling
     rows: list[Row]
+    delimiter: str
+
+    def plain_number(self, row: Row, column: str) -> str:
+        """A cell such as "1 200,5" as "1200.5". A cell that is no number is given as it is."""
+        cell = unicodedata.normalize("NFKC", row[column])
+        if not _NUMBER.fullmatch(cell):
+            return row[column]
+        mark = _decimal_mark(cell) or self._decimal_marks[column]
+        if not mark and re.search("[.,]", cell):
+            raise SourceError(
+                f"{row.place}: the mark in '{cell}' may set off thousands or decimals. "
+                "Write the number without it, or with another count of decimals."
+            )
+        return re.sub(r"[^\d.-]", "", cell.replace(".", "").replace(",", ".") if mark == "," else cell)
+
+    @cached_property
+    def _decimal_marks(self) -> dict[str, str | None]:
+        """As other cells of the column show it. Failing that, a point, unless commas could be in use."""
+        marks = {}
+        for column in self.columns:
+            cells = [row[column] for row in self.rows if _NUMBER.fullmatch(row[column])]
+            has_commas = self.delimiter == ";" or any("," in cell for cell in cells)
+            marks[column] = next(filter(None, map(_decimal_mark, cells)), None if has_commas else ".")
+        return marks
 
 
 def split_named(name: str) -> str | None:
@@ -56,11 +82,8 @@ def split_named(name: str) -> str | None:
 
 
 def value_of(cell: str) -> Value:
-    """A number if the cell is written as one (with either decimal mark), else its text."""
-    if INTEGER.match(cell):
-        return int(cell)
-    number = cell.replace(",", ".") if re.fullmatch(r"-?\d+,\d\d?", cell) else cell
-    return plain(float(number)) if DECIMAL.match(number) else cell
+    """A number if it prints back as it is written, else text, such as 007."""
+    return int(cell) if INTEGER.match(cell) else plain(float(cell)) if DECIMAL.match(cell) else cell
 
 
 def as_text(cell: object) -> object:
@@ -91,17 +114,40 @@ def read(path: Path) -> Table:
                 )
             if any(delimiter in cell and "\n" in cell.strip() for cell in raw) and raw[-1].endswith("\n"):
                 raise SourceError(f"{place}: a quote is opened above this line and never closed.")
-            rows.append(Row(place, {key: cell for key, cell in zip(keys, cells, strict=False) if key}))
+            # The spaces inside a file's name are part of it.
+            kept = zip(keys, cells, raw, strict=False)
+            rows.append(
+                Row(
+                    place,
+                    {
+                        key: _unquoted(as_typed.strip()) if key == "path" else cell
+                        for key, cell, as_typed in kept
+                        if key
+                    },
+                )
+            )
     except csv.Error as error:
         raise SourceError(f"{path}, line {start + reader.line_num}: {error}. Is a quote left open?") from None
     if not rows:
         raise SourceError(f"{path}: there are no rows under the header.")
-    return Table(path, {key: name for key, name in zip(keys, names, strict=True) if key}, rows)
+    return Table(path, {key: name for key, name in zip(keys, names, strict=True) if key}, rows, delimiter)
+
+
+def _decimal_mark(number: str) -> str | None:
+    """None where the number does not show it, as in 12 and 1,200."""
+    marks = re.findall("[.,]", number)
+    if not marks or re.fullmatch(r"-?[1-9]\d{0,2}[.,]\d{3}", number):
+        return None
+    return marks[-1] if marks.count(marks[-1]) == 1 else ".,".replace(marks[-1], "")
+
+
+def _unquoted(cell: str) -> str:
+    cell = cell.replace("\u200b", "").replace("\ufeff", "")
+    return cell.removeprefix("'") if _FORMULA.match(cell) else cell
 
 
 def _clean(cell: str) -> str:
-    cell = cell.removeprefix("'") if _FORMULA.match(cell) else cell
-    return " ".join(unicodedata.normalize("NFC", cell).replace("\u200b", "").replace("\ufeff", "").split())
+    return " ".join(unicodedata.normalize("NFC", _unquoted(cell)).split())
 
 
 def _find_header(path: Path, lines: list[str]) -> tuple[int, str]:

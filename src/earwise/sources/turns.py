@@ -19,7 +19,7 @@ NO_ACT = "no-act"  # An empty cell, by contrast, is a turn that nobody has label
 COLUMNS = ("conversation", "speaker", "path", "channel", "start", "end", "text", "acts")
 
 _SIDES = {"left": 0, "l": 0, "right": 1, "r": 1}
-_TIME = re.compile(r"(?:(?:(\d+):)?(\d+):)?(-?\d*[.,]?\d+(?:e-\d+)?)\s*s?")
+_TIME = re.compile(r"(?:(?:(\d+):)?(\d+):)?(-?\d*[.,]?\d+(?:e[-+]?\d+)?)\s*s?")
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ def from_table(table: Table) -> list[LabelledCall]:
         LabelledCall(
             own[0]["conversation"],
             table.path,
-            _in_order([_turn(row, table.path.parent) for row in own]),
+            _in_order([_turn(row, table) for row in own]),
             _split(own),
         )
         for own in rows.values()
@@ -109,7 +109,7 @@ def _check_columns(table: Table) -> None:
         raise SourceError(f"{table.path}: a turns table needs a 'path' column, a 'text' column, or both.")
 
 
-def _turn(row: Row, root: Path) -> LabelledTurn:
+def _turn(row: Row, table: Table) -> LabelledTurn:
     if not row["path"] and not row["text"]:
         raise SourceError(f"{row.place}: the turn has neither a path nor text.")
     acts = [act.strip() for act in row["acts"].split("|") if act.strip()]
@@ -117,12 +117,12 @@ def _turn(row: Row, root: Path) -> LabelledTurn:
     if named and len(named) < len(acts):
         raise SourceError(f"{row.place}: a turn cannot have both {NO_ACT} and {some(named)}.")
     turn = LabelledTurn(
-        start=_seconds(row, "start"),
-        end=_seconds(row, "end"),
+        start=_seconds(row, table, "start"),
+        end=_seconds(row, table, "end"),
         speaker=row["speaker"] or None,
         channel=_channel(row),
         text=row["text"] or None,
-        audio=row.file(root) if row["path"] else None,
+        audio=row.file(table.path.parent) if row["path"] else None,
         place=row.place,
         acts=named if acts else None,
     )
@@ -131,10 +131,10 @@ def _turn(row: Row, root: Path) -> LabelledTurn:
     return turn
 
 
-def _seconds(row: Row, column: str) -> float | None:
+def _seconds(row: Row, table: Table, column: str) -> float | None:
     if not row[column]:
         return None
-    if not (match := _TIME.fullmatch(row[column].lower())):
+    if not (match := _TIME.fullmatch(table.plain_number(row, column).lower())):
         raise SourceError(f"{row.place}: the {column} '{row[column]}' is not a time such as 75.2 or 1:15.2.")
     hours, minutes, seconds = (float((part or "0").replace(",", ".")) for part in match.groups())
     return 3600 * hours + 60 * minutes + seconds

@@ -30,6 +30,8 @@ from earwise.training.splits import hold_out
 log = logging.getLogger(__name__)
 
 ROLE_SHARE = 0.3  # A speaker who is in fewer of the calls is a person, and not a role.
+FEWEST_VALIDATION_TURNS = 150
+TRIAL_SHARE = 0.25
 CLIPS_WANTED = 2_000  # Fewer turns than this get more voices, or more augmented copies, each.
 MOST_VERSIONS = 6
 MAX_SPOKEN_CHARACTERS = 5_000
@@ -39,8 +41,11 @@ _ENGLISH_WORDS = frozenset(
 )
 
 
-def split(calls: list[LabelledCall], settings: Settings) -> tuple[list[LabelledCall], list[LabelledCall]]:
-    """The calls to train on and to validate on."""
+def split(calls: list[LabelledCall], settings: Settings) -> tuple[list[LabelledCall], set[str], bool]:
+    """The calls to learn from, the keys of those to validate on, and whether that is only for a trial.
+
+    A few dozen turns can choose neither a checkpoint nor thresholds, and training would miss them.
+    """
     places = some(dict.fromkeys(call.source for call in calls))
     usable = [call for call in calls if call.split != "test" and call.labelled]
     if not any(call.acts for call in usable):
@@ -53,13 +58,19 @@ def split(calls: list[LabelledCall], settings: Settings) -> tuple[list[LabelledC
         log.warning("These calls are also in a held-out split, and are left out here: %s.", some(twice))
         usable = [call for call in usable if split_of.get(call.key, call.split) == call.split]
     held = [call.split == "valid" for call in usable]
+    share, turns = settings.training.validation_share, sum(len(call.labelled) for call in usable)
+    is_trial = not any(held) and 0 < share * turns < FEWEST_VALIDATION_TURNS
     if not any(held):
         keys, acts = [call.key for call in usable], [call.acts for call in usable]
-        held = hold_out(keys, acts, settings.training.validation_share, settings.draws)
+        held = hold_out(keys, acts, TRIAL_SHARE if is_trial else share, settings.draws)
     taught = [call for call, is_held in zip(usable, held, strict=True) if not is_held]
     if len({frozenset(turn.acts or ()) for call in taught for turn in call.labelled}) < 2:
         raise SourceError(f"{places}: the turns to train on all have the same acts. Label some others.")
-    return taught, [call for call, is_held in zip(usable, held, strict=True) if is_held]
+    return (
+        usable,
+        {call.key for call, is_held in zip(usable, held, strict=True) if is_held},
+        is_trial and any(held),
+    )
 
 
 def roles(calls: list[LabelledCall]) -> list[str]:
@@ -95,10 +106,12 @@ def with_text(
     ), recogniser.language
 
 
-def with_audio(calls: list[LabelledCall], settings: Settings) -> list[LabelledCall]:
+def with_audio(calls: list[LabelledCall], settings: Settings, is_test: bool = True) -> list[LabelledCall]:
     """Speak the turns that have no audio, for scoring."""
     silent = [turn for turn in _turns(calls) if turn.audio is None]
-    cast = Cast.for_scoring(_language(silent, settings), settings.synthesis)
+    if not silent:
+        return calls
+    cast = (Cast.for_scoring if is_test else Cast)(_language(silent, settings), settings.synthesis)
     spoken = {
         turn: replace(turn, audio=clips.as_wav(sound), start=None, end=None, channel=None)
         for turn, [sound] in zip(silent, _voiced(silent, cast, "scoring", 1), strict=True)
