@@ -128,7 +128,9 @@ def harper_valley(options: argparse.Namespace) -> None:
                     "Harper Valley, one training", earwise_command("train", table, "-o", output, cache=cache)
                 )
             model = (
-                earwise.train(table, output, seed=seed, config={"data_seed": 0})
+                earwise.train(
+                    table, output, seed=seed, config={"data_seed": 0, "conversation": {"trial": False}}
+                )
                 if seed or fold
                 else earwise.load(output)
             )

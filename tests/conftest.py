@@ -18,9 +18,9 @@ SMALL = {
     "synthesis": {"sentences": 300, "other_speech": 60, "noises": 40, "piper_share": 0, "test_voices": []},
     "augmentation": {"copies": 1},
     "slots": {"width": 64, "shared_blocks": 1},
-    "conversation": {"width": 64},
+    "conversation": {"width": 64, "members": 1, "trial": False},
     "text": {"layers": 2},
-    "training": {"min_steps": 300, "epochs": 1, "checks": 3},
+    "training": {"min_steps": 200, "epochs": 1, "checks": 3},
 }
 BRIEF = {
     **SMALL,

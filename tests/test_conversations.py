@@ -186,13 +186,15 @@ def test_thresholds_are_kept_only_where_they_help():
 
 @pytest.mark.parametrize("encoder", ["transformer", "lstm"])
 def test_the_exported_model_agrees_and_each_turn_is_encoded_once(dialogs, tmp_path, encoder):
-    chosen = settings.resolve("hier-t", BRIEF, {"conversation": {"encoder": encoder}})
+    chosen = settings.resolve("hier-t", BRIEF, {"conversation": {"encoder": encoder, "members": 2}})
     with run.started(chosen) as accelerator:
         learned = conversations.learn(sources.read([dialogs]), chosen, accelerator)
     earwise.runtime.folder.write(tmp_path / "model", *conversations.package(learned))
     [stretch] = stretches_of(learned.heard[:1], learned.parts, learned.settings)
     counts = []
-    learned.network.utterance["text"].register_forward_hook(lambda module, inputs, u: counts.append(len(u)))
+    learned.members[0].utterance["text"].register_forward_hook(
+        lambda module, inputs, u: counts.append(len(u))
+    )
     expected = learned.scores([stretch])
     turns = load(tmp_path / "model").predict(turns=stretch.call.turns).turns
     np.testing.assert_allclose([list(turn.scores.values()) for turn in turns], expected, atol=2e-3)
@@ -216,6 +218,6 @@ def test_raw_calls_become_a_table_that_trains_once_it_is_labelled(audio, cli, tm
     for row, (_, _, own) in zip(rows[2:], (CALL * 2)[2:], strict=True):
         row.update(acts="|".join(own), text="")
     write_table(table, [list(rows[0]), *(row.values() for row in rows)])
-    model = earwise.train(table, tmp_path / "model", config=BRIEF, language="en")
+    model = earwise.train(table, tmp_path / "model", config=BRIEF | {"conversation": {}}, language="en")
     assert model.acts == ["accept", "answer", "check", "confirm", "greeting", "offer", "question", "request"]
     assert not model.reads_text

@@ -38,7 +38,7 @@ def seeded():
 
 
 def slot_model(encoder="frozen"):
-    size = settings.Slots(width=16, heads=2, frame_masking=0)
+    size = settings.Slots(width=16, heads=2, frame_masking=0, feature_dropout=0)
     return SlotModel(*ENCODERS[encoder](), SCHEMA, size, decodes_intent=False)
 
 

@@ -14,7 +14,7 @@ from earwise.cache import Cache
 from earwise.training import devices, trainer
 
 EXACT = {
-    "slots": {"frame_masking": 0},
+    "slots": {"frame_masking": 0, "feature_dropout": 0},
     "training": {"mixed_precision": False, "min_steps": 10},
     "int8": False,
 }

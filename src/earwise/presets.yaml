@@ -3,17 +3,19 @@ default:
   summary: The best method that the data allows, on Whisper's frozen encoder.
   commands: {}
   conversations:
-    threshold: 0.4
+    threshold: 0.35
     augmentation: {noise_ratio_db: [10, 35], telephone_share: 0.5}
-    training: {epochs: 16, min_steps: 400, batch_size: 4, learning_rate: 0.001}
+    training: {epochs: 14, min_steps: 200, batch_size: 4, learning_rate: 0.001, muon_learning_rate: 0.003}
 
 quick:
   summary: Less synthetic speech and shorter training, for a first try. Less accurate on real voices.
   commands:
     synthesis: {sentences: 600, other_speech: 200, noises: 150}
-    training: {min_steps: 600}
+    training: {min_steps: 400}
   conversations:
-    training: {epochs: 8, min_steps: 250}
+    augmentation: {copies: 1}
+    conversation: {members: 1}
+    training: {epochs: 8}
 
 hier-s:
   summary: Spoken history, trained on speech alone.
@@ -35,8 +37,9 @@ hier-lstm:
   conversations:
     encoder: {name: lstm, layers: 6, size: {width: 1280, dropout: 0.1}}
     text: {name: google-bert/bert-base-uncased, tuned_layers: 12}
-    conversation: {width: 768, heads: 12, feed_forward_ratio: 4, layers: 4, stacked_frames: 1, utterance_blocks: 0}
-    training: {epochs: 20, learning_rate: 0.0002, encoder_learning_rate: 0.00002}
+    conversation: {width: 768, heads: 12, feed_forward_ratio: 4, layers: 4, stacked_frames: 1, utterance_blocks: 0,
+      drop_frame: 256, feature_dropout: 0, history_dropout: 0}
+    training: {epochs: 20, learning_rate: 0.0002, muon_learning_rate: 0, encoder_learning_rate: 0.00002}
 
 pdse-baseline:
   summary: The first paper's Conformer, trained from scratch, without PDSE. For a GPU and a large corpus.
@@ -53,10 +56,11 @@ pdse-baseline:
       decoder_stride: 1
       decoder: {attention: true, kernel: 11}
       decoders: {object: {attention: false, kernel: 31}}
+      feature_dropout: 0
       frame_masking: 0
       label_smoothing: 0
     pdse: {fraction: 0}
-    training: {epochs: 20, min_steps: 2000, learning_rate: 0.0003, weight_decay: 0.01}
+    training: {epochs: 20, min_steps: 2000, learning_rate: 0.0003, muon_learning_rate: 0, weight_decay: 0.01}
 
 pdse-object:
   summary: The same with PDSE on the object decoder.

@@ -12,6 +12,7 @@ from earwise.errors import SettingsError, choices, some
 Count = Annotated[int, Field(ge=0)]
 Size = Annotated[int, Field(gt=0)]
 Share = Annotated[float, Field(ge=0, le=1)]
+Dropout = Annotated[float, Field(ge=0, lt=1)]
 Weight = Annotated[float, Field(ge=0)]
 Positive = Annotated[float, Field(gt=0)]
 
@@ -31,7 +32,7 @@ class Blocks(Record):
     width: Size = 128
     heads: Size = 4
     feed_forward_ratio: Size = 2
-    dropout: Annotated[float, Field(ge=0, lt=1)] = 0.0
+    dropout: Dropout = 0.0
     # Both are as in the Conformer paper. Without them, a block is quicker and needs no large batches.
     batch_norm: bool = False
     relative_positions: bool = False
@@ -82,7 +83,6 @@ class Text(Pretrained):
 class Synthesis(Record):
     sentences: Size | None = None  # By default, in step with the grammar's intents and values.
     near_misses: Share = 0.3  # per sentence
-    takes: Count = 0
     scrambled: Share = 0.25  # per recording
     other_speech: Count = 400
     noises: Count = 300
@@ -106,6 +106,7 @@ class Slots(Blocks):
     decoder: Block = Block()
     intent_decoder: Block = Block(attention=True)
     decoders: dict[str, Block] = {}  # by slot name
+    feature_dropout: Dropout = 0.1  # of the encoder's channels, for a whole clip
     frame_masking: Share = 0.1
     label_smoothing: Share = 0.05
 
@@ -126,30 +127,35 @@ class Conversation(Blocks):
     history: Annotated[int, Field(ge=0, le=100)] = 8  # earlier turns that a turn sees
     encoder: Literal["transformer", "lstm"] = "transformer"
     layers: Count = 1
-    dropout: Annotated[float, Field(ge=0, lt=1)] = 0.1
+    dropout: Dropout = 0.1
+    feature_dropout: Dropout = 0.3
+    history_dropout: Share = 0.3  # of the earlier turns
     stacked_frames: Size = 2
     utterance_blocks: Count = 1
-    drop_frame: Count = 256  # The paper's l. With 0, no frame is dropped.
+    drop_frame: Count = 128  # The paper's l. With 0, no frame is dropped.
     l_euc: Weight = 0.0
     l_con: Weight = 1.0
     temperature: Positive = 0.07
     hidden_speakers: Share = (
         0.3  # of training calls: half lose their roles, and half all that tells who speaks
     )
+    members: Size | None = None  # networks to average; by default, several where calls are few
+    trial: bool = True  # Where calls are few, estimate the scores with a model that leaves some out.
     tune_thresholds: bool = True
 
 
 class Training(Record):
-    epochs: Positive = 6
-    min_steps: Count = 800
+    epochs: Positive = 3
+    min_steps: Count = 600
     batch_size: Size = 32  # clips, or stretches of a call
     learning_rate: Positive = 2e-3
+    muon_learning_rate: Weight = 4e-3  # for new weight matrices; with 0, AdamW takes those too
     encoder_learning_rate: Weight = 1e-4  # for pretrained layers
     weight_decay: Weight = 0.05
     validation_share: Annotated[float, Field(ge=0, lt=1)] = 0.1
     checks: Size = 10  # validations in a full run
     patience: Size = 4  # checks without a gain before stopping
-    mixed_precision: bool = True  # on a GPU
+    mixed_precision: bool = True  # on a GPU that has bfloat16
     checkpoint_seconds: Weight = 60
 
 

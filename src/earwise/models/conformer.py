@@ -34,6 +34,13 @@ def mean_pool(frames: Tensor, mask: Tensor | None) -> Tensor:
     return zero_padding(frames, mask).sum(dim=1) / mask.sum(dim=1, keepdim=True)
 
 
+class FeatureDropout(nn.Dropout):
+    """Drops channels for a whole clip, so that no decision rests on a few of the encoder's features."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        return input * super().forward(torch.ones_like(input[:, :1])) if self.training and self.p else input
+
+
 class RelativePositions(nn.Module):
     """The terms that Transformer-XL adds to attention scores, for how far a key lies from its query."""
 

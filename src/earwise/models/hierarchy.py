@@ -8,6 +8,7 @@ from torch.nn import functional as F
 
 from earwise.models.conformer import (
     ConformerBlock,
+    FeatureDropout,
     SelfAttention,
     feed_forward,
     max_pool,
@@ -45,6 +46,7 @@ class UtteranceEncoder(nn.Module):
     def __init__(self, encoder: nn.Module, width: int, size: Conversation, is_speech: bool) -> None:
         super().__init__()
         self.encoder, self.stacked = encoder, size.stacked_frames if is_speech else 1
+        self.feature_dropout = FeatureDropout(size.feature_dropout)
         self.project = nn.Sequential(nn.Linear(self.stacked * width, size.width), nn.LayerNorm(size.width))
         self.blocks = nn.ModuleList(
             ConformerBlock(size, Block()) for _ in range(size.utterance_blocks if is_speech else 0)
@@ -56,7 +58,7 @@ class UtteranceEncoder(nn.Module):
     def forward(self, frames: Tensor, mask: Tensor | None = None) -> Tensor:
         frames, mask = self.encoder(frames, mask)
         frames, mask = stack_frames(frames, mask, self.stacked)
-        frames = self.project(frames)
+        frames = self.project(self.feature_dropout(frames))
         for block in self.blocks:
             frames = block(frames, mask)
         return self.output(torch.cat([mean_pool(frames, mask), max_pool(frames, mask)], dim=1))
@@ -79,6 +81,7 @@ class ConversationEncoder(nn.Module):
     def __init__(self, size: Conversation, roles: int, acts: int) -> None:
         super().__init__()
         self.roles, self.relations = nn.Embedding(roles + 1, size.width), nn.Embedding(RELATIONS, size.width)
+        self.history_dropout = size.history_dropout
         self.positions = nn.Parameter(torch.randn(size.history + 1, size.width))
         has_lstm = size.encoder == "lstm" and size.layers
         self.lstm = nn.LSTM(size.width, size.width, size.layers, batch_first=True) if has_lstm else None
@@ -91,6 +94,10 @@ class ConversationEncoder(nn.Module):
 
     def forward(self, turns: Tensor, roles: Tensor, relations: Tensor) -> Tensor:
         """[batch, history + 1, width] and two of [batch, history + 1] -> logits [batch, acts]."""
+        if self.training:
+            turns = turns * F.pad(
+                torch.rand_like(turns[:, 1:, :1]) >= self.history_dropout, (0, 0, 0, 1), value=True
+            )
         turns = turns + (self.roles(roles) + self.relations(relations) + self.positions) / 2
         turns = turns + self.lstm(turns)[0] if self.lstm else self.transformer(turns)
         return self.classifier(turns[:, -1])
@@ -142,3 +149,18 @@ class Hierarchy(nn.Module):
             total = total + self.size.l_euc * l_euc(u_s, u_t)
             total = total + self.size.l_con * l_con(u_s, u_t, self.size.temperature, batch.wording)
         return total
+
+
+class JointUtterance(nn.ModuleList):
+    """The utterance encoders of an ensemble, with their vectors end to end."""
+
+    def forward(self, frames: Tensor) -> Tensor:
+        return torch.cat([member(frames) for member in self], dim=1)
+
+
+class JointConversation(nn.ModuleList):
+    """The conversation encoders of an ensemble, each on its own part of the vectors."""
+
+    def forward(self, turns: Tensor, roles: Tensor, relations: Tensor) -> Tensor:
+        parts = zip(self, turns.chunk(len(self), dim=2), strict=True)
+        return torch.stack([member(own, roles, relations) for member, own in parts]).mean(dim=0)

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from earwise.labels import FIRST_VALUE, IGNORED, Schema, Slot, fold
-from earwise.models.conformer import ConformerBlock, max_pool, stack_frames
+from earwise.models.conformer import ConformerBlock, FeatureDropout, max_pool, stack_frames
 from earwise.settings import Block, Slots
 
 
@@ -64,6 +64,7 @@ class SlotModel(nn.Module):
         super().__init__()
         self.size, self.encoder, self.decodes_intent = size, encoder, decodes_intent
         self.slots = schema.slots if decodes_intent else schema.slots[1:]
+        self.feature_dropout = FeatureDropout(size.feature_dropout)
         self.project = nn.Sequential()
         if (size.stacked_frames, width) != (1, size.width):
             self.project.extend(
@@ -82,7 +83,7 @@ class SlotModel(nn.Module):
         """One embedding [batch, width] for each of `slots`."""
         frames, mask = self.encoder(frames, mask)
         frames, mask = stack_frames(frames, mask, self.size.stacked_frames)
-        frames = self.project(frames)
+        frames = self.project(self.feature_dropout(frames))
         if self.training and self.size.frame_masking:
             frames = frames * (torch.rand_like(frames[..., :1]) >= self.size.frame_masking)
         for block in self.shared:

@@ -81,11 +81,11 @@ def score_conversations(learned: conversations.Learned, test: Conversations, dev
     stretches = stretches_of(calls, {learned.kind: part}, settings)
     turns, found = [turn for call in calls for turn in call.labelled], learned.acts(stretches, device)
     scores = acts.compare(conversations.labels(stretches), found, len(calls))
-    network = learned.network
+    trained = sum(count(own.utterance[learned.kind]) + count(own.conversation) for own in learned.members)
     return Scored(
         {"macro-F1": 100 * scores.macro_f1, "micro-F1": 100 * scores.micro_f1},
         [{"turn": t.place, "expected": t.acts, "found": own} for t, own in zip(turns, found, strict=True)],
-        count(network.utterance[learned.kind]) + count(network.conversation) + part.frozen_parameters,
+        trained + part.frozen_parameters,
         is_voiced,
     )
 

@@ -7,7 +7,7 @@ always:
   trim_silence: false
   threshold: 0.5
   synthesis: {near_misses: 0, scrambled: 0, other_speech: 0, noises: 0}
-  conversation: {hidden_speakers: 0, tune_thresholds: false}
+  conversation: {hidden_speakers: 0, tune_thresholds: false, members: 1, trial: false, drop_frame: 256}
 
 parts:
   conformer:
@@ -15,7 +15,7 @@ parts:
     small:
       encoder: {size: &small-conformer {width: 96, heads: 4, feed_forward_ratio: 2}}
       slots: *small-conformer
-      training: {epochs: 8, min_steps: 1200, learning_rate: 0.002}
+      training: {epochs: 8, min_steps: 1200, learning_rate: 0.002, muon_learning_rate: 0.004}
     tiny:
       encoder: {layers: 1, size: &tiny-conformer {width: 32, heads: 2, feed_forward_ratio: 1}}
       slots: *tiny-conformer
@@ -23,8 +23,8 @@ parts:
   hierarchy:
     full:
       text: {name: google-bert/bert-base-uncased, tuned_layers: 12}
-      conversation: {width: 768, heads: 12, feed_forward_ratio: 4, layers: 4}
-      training: {epochs: 20, learning_rate: 0.0002, encoder_learning_rate: 0.00002}
+      conversation: {width: 768, heads: 12, feed_forward_ratio: 4, layers: 4, feature_dropout: 0, history_dropout: 0}
+      training: {epochs: 20, learning_rate: 0.0002, muon_learning_rate: 0, encoder_learning_rate: 0.00002}
     small:
       text: {tuned_layers: 1}
       training: {epochs: 10, min_steps: 200}

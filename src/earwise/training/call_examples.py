@@ -30,7 +30,7 @@ from earwise.training.splits import hold_out
 log = logging.getLogger(__name__)
 
 ROLE_SHARE = 0.3  # A speaker who is in fewer of the calls is a person, and not a role.
-FEWEST_VALIDATION_TURNS = 150
+FEW_TURNS = 1_500
 TRIAL_SHARE = 0.25
 CLIPS_WANTED = 2_000  # Fewer turns than this get more voices, or more augmented copies, each.
 MOST_VERSIONS = 6
@@ -42,7 +42,7 @@ _ENGLISH_WORDS = frozenset(
 
 
 def split(calls: list[LabelledCall], settings: Settings) -> tuple[list[LabelledCall], set[str], bool]:
-    """The calls to learn from, the keys of those to validate on, and whether that is only for a trial.
+    """The calls to learn from, the keys of those to validate on, and whether they are too few for that.
 
     A few dozen turns can choose neither a checkpoint nor thresholds, and training would miss them.
     """
@@ -59,17 +59,17 @@ def split(calls: list[LabelledCall], settings: Settings) -> tuple[list[LabelledC
         usable = [call for call in usable if split_of.get(call.key, call.split) == call.split]
     held = [call.split == "valid" for call in usable]
     share, turns = settings.training.validation_share, sum(len(call.labelled) for call in usable)
-    is_trial = not any(held) and 0 < share * turns < FEWEST_VALIDATION_TURNS
+    is_few = not any(held) and turns < FEW_TURNS
     if not any(held):
         keys, acts = [call.key for call in usable], [call.acts for call in usable]
-        held = hold_out(keys, acts, TRIAL_SHARE if is_trial else share, settings.draws)
+        held = hold_out(keys, acts, TRIAL_SHARE if is_few and share else share, settings.draws)
     taught = [call for call, is_held in zip(usable, held, strict=True) if not is_held]
     if len({frozenset(turn.acts or ()) for call in taught for turn in call.labelled}) < 2:
         raise SourceError(f"{places}: the turns to train on all have the same acts. Label some others.")
     return (
         usable,
         {call.key for call, is_held in zip(usable, held, strict=True) if is_held},
-        is_trial and any(held),
+        is_few,
     )
 
 
@@ -99,7 +99,7 @@ def with_text(
         return calls, settings.language
     recogniser = Recogniser(settings.text.recogniser, settings.language, device)
     log.info("Transcribing %d turns with %s.", len(turns), recogniser.name)
-    sounds = [clips.cached_samples(own[0]) for own in _sounds(turns, settings, takes=0)]
+    sounds = [clips.cached_samples(own[0]) for own in _sounds(turns, settings, 1)]
     texts = recogniser.transcribe(sounds)
     return _changed(
         calls, {t: replace(t, text=text) for t, text in zip(turns, texts, strict=True)}
@@ -123,10 +123,10 @@ def speech_frames(calls: list[LabelledCall], encoder: Parts, settings: Settings)
     """The versions of each turn. The first is its recording, or else its text in a clean voice."""
     turns, copies = _turns(calls), settings.augmentation.copies
     noises = clips.read_noise_folder(settings.augmentation.noise_folder)
-    versions = min(max(CLIPS_WANTED // len(turns), 1), MOST_VERSIONS) if copies != 0 else 1
+    versions = min(max(CLIPS_WANTED // len(turns), 1), MOST_VERSIONS if copies is None else copies + 1)
     jobs = [
         (index, sound, copies if copies is not None else versions if isinstance(sound, clips.Stored) else 1)
-        for index, own in enumerate(_sounds(turns, settings, settings.synthesis.takes, versions))
+        for index, own in enumerate(_sounds(turns, settings, versions))
         for sound in own
     ]
     recipe = clips.Recipe.of(encoder, settings, trims=False, talkers=(), noises=noises)
@@ -161,9 +161,7 @@ def _changed(calls: list[LabelledCall], turns: Mapping[LabelledTurn, LabelledTur
     return [replace(call, turns=tuple(turns.get(turn, turn) for turn in call.turns)) for call in calls]
 
 
-def _sounds(
-    turns: Sequence[LabelledTurn], settings: Settings, takes: int, versions: int = 1
-) -> list[list[Sound]]:
+def _sounds(turns: Sequence[LabelledTurn], settings: Settings, versions: int) -> list[list[Sound]]:
     """Each turn's recording, or else its text in several voices."""
     recorded, silent = ([turn for turn in turns if (turn.audio is None) == lacks] for lacks in (False, True))
     sounds: dict[LabelledTurn, list[Sound]] = {
@@ -172,10 +170,6 @@ def _sounds(
     if silent:
         cast = Cast(_language(silent, settings), settings.synthesis)
         sounds |= zip(silent, _voiced(silent, cast, settings.draws, versions), strict=True)
-    if takes:
-        cast = Cast(settings.language or "", settings.synthesis)
-        for turn, more in zip(recorded, _voiced(recorded, cast, settings.draws, takes), strict=True):
-            sounds[turn] += more
     return [sounds[turn] for turn in turns]
 
 

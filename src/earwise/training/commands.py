@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import safetensors.torch
 import torch
 from accelerate import Accelerator
 
@@ -111,7 +110,7 @@ def package(learned: Learned) -> tuple[description.Description, dict[str, bytes]
     heard = sorted({example.sound.fingerprint for example in examples if isinstance(example.sound, Recorded)})
     return about, {role: path.read_bytes() for role, path in learned.encoder.files.items()} | {
         "slots.onnx": graph,
-        "weights.safetensors": safetensors.torch.save(learned.network.state_dict()),
+        "weights.safetensors": export.to_safetensors(learned.network.state_dict()),
         "trained-on.txt": "\n".join(heard).encode(),
     }
 

@@ -6,13 +6,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-import safetensors.torch
 import torch
 from accelerate import Accelerator
 from accelerate.utils import send_to_device
 
 from earwise.evaluation import acts as scoring
-from earwise.models.hierarchy import Hierarchy, UtteranceEncoder
+from earwise.models.hierarchy import Hierarchy, JointConversation, JointUtterance, UtteranceEncoder
 from earwise.runtime import description
 from earwise.runtime.conversations import ConversationModel
 from earwise.runtime.thresholds import Thresholds
@@ -25,11 +24,13 @@ from earwise.training.call_batches import Batcher, Stretch, stretches_of
 
 log = logging.getLogger(__name__)
 
+MEMBERS_FOR_FEW_CALLS = 3
+
 
 @dataclass(frozen=True)
 class Learned:
     settings: Settings
-    network: Hierarchy
+    members: list[Hierarchy]  # trained apart, and averaged
     parts: dict[str, encoders.Parts]
     batcher: Batcher  # for prediction
     heard: list[LabelledCall]
@@ -45,12 +46,13 @@ class Learned:
     @torch.no_grad()
     def scores(self, stretches: Sequence[Stretch], device: torch.device | str = "cpu") -> np.ndarray:
         """The float network's scores for the stretches' labelled turns: [turns, acts]."""
-        self.network.to(device)
-        rows = [
-            self.network.logits(send_to_device(self.batcher([own]), device), self.kind) for own in stretches
-        ]
-        self.network.cpu()
-        return torch.cat(rows).sigmoid().cpu().numpy()
+        logits = []
+        for member in self.members:
+            member.to(device)
+            batches = (send_to_device(self.batcher([stretch]), device) for stretch in stretches)
+            logits.append(torch.cat([member.logits(batch, self.kind) for batch in batches]))
+            member.cpu()
+        return torch.stack(logits).mean(dim=0).sigmoid().cpu().numpy()
 
     def acts(self, stretches: Sequence[Stretch], device: torch.device | str = "cpu") -> list[list[str]]:
         found = self.scores(stretches, device) >= self.settings.threshold
@@ -58,7 +60,7 @@ class Learned:
 
 
 def learn(sources: Conversations, settings: Settings, accelerator: Accelerator) -> Learned:
-    calls, held_out, is_trial = call_examples.split(sources.calls, settings)
+    calls, held_out, is_few = call_examples.split(sources.calls, settings)
     acts = set().union(*(call.acts for call in calls if call.key not in held_out))
     Thresholds(sorted(acts), settings.threshold, {}).changed(None, settings.thresholds)
     scoring.warn_of_unknown_acts(calls, sorted(acts))
@@ -81,12 +83,16 @@ def learn(sources: Conversations, settings: Settings, accelerator: Accelerator) 
         stretches = stretches_of(written, parts, settings)
     held = {id(own) for call, own in zip(calls, written, strict=True) if call.key in held_out}
     train, valid = ([s for s in stretches if (id(s.call) in held) == side] for side in (False, True))
-    if not is_trial:
-        return _fit(train, valid, parts, calls, settings, accelerator)
-    log.info("With so few calls, a trial model is scored on some, and then the real one learns from all.")
-    found = _fit(train, [], copy.deepcopy(parts), calls, settings, accelerator).acts(valid)
-    trial = scoring.compare(labels(valid), found, len(held))
-    return replace(_fit(stretches, [], parts, calls, settings, accelerator), trial=trial)
+    size, trial = settings.conversation, None
+    if is_few and valid and size.trial:
+        log.info("With so few calls, a trial model is scored on some, and the real one learns from all.")
+        found = _fit(train, [], copy.deepcopy(parts), calls, settings, accelerator, 1).acts(valid)
+        trial = scoring.compare(labels(valid), found, len(held))
+    if is_few:
+        train, valid = stretches, []
+    is_frozen = not any(encoders.count(part.trained) for part in parts.values())
+    members = size.members or (MEMBERS_FOR_FEW_CALLS if is_few and is_frozen else 1)
+    return replace(_fit(train, valid, parts, calls, settings, accelerator, members), trial=trial)
 
 
 def labels(stretches: Sequence[Stretch]) -> list[tuple[str, ...]]:
@@ -95,7 +101,7 @@ def labels(stretches: Sequence[Stretch]) -> list[tuple[str, ...]]:
 
 def package(learned: Learned) -> tuple[description.Description, dict[str, bytes]]:
     settings, size, part = learned.settings, learned.settings.conversation, learned.parts[learned.kind]
-    acts, network = learned.batcher.acts, learned.network
+    acts, members = learned.batcher.acts, learned.members
     given = Thresholds(acts, settings.threshold, {}).changed(None, settings.thresholds)
     about = description.Description(
         language=settings.language,
@@ -107,18 +113,23 @@ def package(learned: Learned) -> tuple[description.Description, dict[str, bytes]
         thresholds=dict(given.by_label),
         settings=settings.model_dump(),
     )
-    utterance = export.to_onnx(network.utterance[learned.kind], frames=torch.zeros(1, 101, part.input_width))
+    joint = JointUtterance(member.utterance[learned.kind] for member in members)
+    conversation = JointConversation(member.conversation for member in members)
+    utterance = export.to_onnx(joint, frames=torch.zeros(1, 101, part.input_width))
     if settings.int8 and len(utterance) > export.LARGE_BYTES:
         utterance = export.to_int8(utterance)
     roles, relations = torch.zeros(2, 1, size.history + 1, dtype=torch.long)
-    window = {"turns": torch.zeros(*roles.shape, size.width), "roles": roles, "relations": relations}
-    kept = ("conversation.", f"utterance.{learned.kind}.")
-    weights = {name: tensor.clone() for name, tensor in network.state_dict().items() if name.startswith(kept)}
+    window = {
+        "turns": torch.zeros(*roles.shape, len(members) * size.width),
+        "roles": roles,
+        "relations": relations,
+    }
+    weights = joint.state_dict(prefix="utterance.") | conversation.state_dict(prefix="conversation.")
     heard = sorted({key for call in learned.heard for key in (call.key, call.text_key)})
     return about, {role: path.read_bytes() for role, path in part.files.items()} | {
         "utterance.onnx": utterance,
-        "conversation.onnx": export.to_onnx(network.conversation, any_length=False, **window),
-        "weights.safetensors": safetensors.torch.save(weights),
+        "conversation.onnx": export.to_onnx(conversation, any_length=False, **window),
+        "weights.safetensors": export.to_safetensors(weights),
         "trained-on.txt": "\n".join(heard).encode(),
     }
 
@@ -142,24 +153,24 @@ def _fit(
     heard: list[LabelledCall],
     settings: Settings,
     accelerator: Accelerator,
+    count: int,
 ) -> Learned:
     size, taught = settings.conversation, list({id(stretch.call): stretch.call for stretch in train}.values())
     acts, roles = sorted(set().union(*(call.acts for call in taught))), call_examples.roles(taught)
-    torch.manual_seed(settings.seed)
-    utterance = {
-        kind: UtteranceEncoder(p.trained, p.width, size, kind == "speech") for kind, p in parts.items()
-    }
-    network = Hierarchy(utterance, size, len(roles), len(acts))
-    batcher = Batcher(size, acts, roles, list(parts)[:1])
-    outcome = trainer.fit(
-        network,
-        replace(batcher, kinds=list(parts), varied=True).data(train),
-        batcher.data(valid),
-        settings,
-        accelerator,
-        pretrained=[parameter for part in parts.values() for parameter in part.pretrained_parameters],
-    )
-    return Learned(settings, network, parts, batcher, heard, valid, outcome)
+    batcher, members, outcomes = Batcher(size, acts, roles, list(parts)[:1]), [], []
+    data = replace(batcher, kinds=list(parts), varied=True).data(train), batcher.data(valid)
+    for number in range(count):
+        own = parts if number == count - 1 else copy.deepcopy(parts)
+        seeded = settings.model_copy(update={"seed": count * settings.seed + number})
+        torch.manual_seed(seeded.seed)
+        utterance = {
+            kind: UtteranceEncoder(p.trained, p.width, size, kind == "speech") for kind, p in own.items()
+        }
+        members.append(Hierarchy(utterance, size, len(roles), len(acts)))
+        pretrained = [parameter for part in own.values() for parameter in part.pretrained_parameters]
+        outcomes.append(trainer.fit(members[-1], *data, seeded, accelerator, pretrained))
+    outcome = replace(outcomes[-1], seconds=sum(own.seconds for own in outcomes))
+    return Learned(settings, members, parts, batcher, heard, valid, outcome)
 
 
 def _tuned(learned: Learned) -> dict[str, float]:

@@ -95,7 +95,7 @@ def _start_from(path: Path, module: nn.Module) -> None:
         content = Folder(path).read("weights.safetensors") if path.is_dir() else path.read_bytes()
         weights = safetensors.torch.load(content)
         if path.is_dir():
-            prefixes = ("encoder.", "utterance.speech.encoder.")
+            prefixes = ("encoder.", "utterance.0.encoder.")
             weights = {
                 name.removeprefix(prefix): tensor
                 for name, tensor in weights.items()

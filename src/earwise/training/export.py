@@ -1,4 +1,4 @@
-"""PyTorch modules as ONNX graphs."""
+"""PyTorch modules as ONNX graphs and weight files."""
 
 import logging
 import tempfile
@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import onnx
+import safetensors.torch
 import torch
 from onnxruntime.quantization import quantize_dynamic
 from torch import Tensor, nn
@@ -50,6 +51,11 @@ def to_int8(graph: bytes, tables: bool = False) -> bytes:
         # Seven-bit weights cannot overflow on processors without VNNI, so all machines agree.
         quantize_dynamic(onnx.load_from_string(graph), path, operations, per_channel=True, reduce_range=True)
         return path.read_bytes()
+
+
+def to_safetensors(weights: dict[str, Tensor]) -> bytes:
+    """An LSTM that has been on a GPU keeps all its weights in one block, which the format does not allow."""
+    return safetensors.torch.save({name: tensor.clone() for name, tensor in weights.items()})
 
 
 @contextmanager

@@ -15,12 +15,14 @@ import torch
 from accelerate import Accelerator
 from accelerate.utils import broadcast_object_list, send_to_device
 from torch import Tensor, nn
+from torch.optim import Optimizer
 
 from earwise.cache import Cache
 from earwise.draws import generator, stable_hash
 from earwise.errors import EarwiseError
 from earwise.progress import track
 from earwise.settings import Settings
+from earwise.training import optimizers
 
 log = logging.getLogger(__name__)
 
@@ -71,10 +73,11 @@ def fit(
     plan = settings.training
     planned = max(plan.min_steps, math.ceil(plan.epochs * len(train.lengths) / plan.batch_size))
     checkpoint = _Checkpoint(objective, (train.key, valid.key, settings), accelerator)
-    optimizer = _optimizer(objective.to(accelerator.device), pretrained, settings)
-    rates = [group["lr"] for group in optimizer.param_groups]
-    running, optimizer = accelerator.prepare(objective, optimizer)
-    outcome, best = checkpoint.restore(optimizer) or (Outcome(planned, accelerator.device.type), None)
+    steppers = optimizers.build(objective.to(accelerator.device), pretrained, plan)
+    rates = [group["lr"] for stepper in steppers for group in stepper.param_groups]
+    running = accelerator.prepare(objective)
+    outcome, best = checkpoint.restore(steppers) or (Outcome(planned, accelerator.device.type), None)
+    groups = [group for stepper in steppers for group in stepper.param_groups]
     apart = set(clipped_apart)
     together = [parameter for parameter in objective.parameters() if parameter not in apart]
     epochs = (train.batches(plan.batch_size, generator(settings.seed, epoch)) for epoch in itertools.count())
@@ -84,14 +87,14 @@ def fit(
     running.train()
     for batch in track(batches, "Training", planned - outcome.steps):
         torch.manual_seed(stable_hash(settings.seed, outcome.steps, accelerator.process_index))
-        for group, rate in zip(optimizer.param_groups, rates, strict=True):
+        for group, rate in zip(groups, rates, strict=True):
             group["lr"] = rate * _schedule(outcome.steps, planned)
         accelerator.backward(_share_of_loss(running, train, batch, accelerator))
-        accelerator.unscale_gradients()
         for parameters in filter(None, (together, clipped_apart)):
             nn.utils.clip_grad_norm_(parameters, MAX_GRADIENT_NORM, foreach=True)
-        optimizer.step()
-        optimizer.zero_grad()
+        for stepper in steppers:
+            stepper.step()
+            stepper.zero_grad()
         outcome.steps += 1
         if outcome.steps in checks and valid.lengths:
             loss = _validate(objective, valid, plan.batch_size, accelerator)
@@ -104,7 +107,7 @@ def fit(
         if outcome.misses >= plan.patience:
             break
         if time.monotonic() - saved >= plan.checkpoint_seconds:
-            checkpoint.save(optimizer, outcome, best)
+            checkpoint.save(steppers, outcome, best)
             saved = time.monotonic()
     checkpoint.discard()
     objective.load_state_dict(best or objective.state_dict())
@@ -118,7 +121,7 @@ def fit(
 def pad(clips: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
     """Clips [time, width] -> frames [batch, time, width] and their mask."""
     lengths = torch.tensor([len(clip) for clip in clips])
-    # The CPU's kernels are compiled for each shape, so there should be few shapes.
+    # Kernels are compiled for each shape, so there should be few shapes.
     frames = torch.zeros(len(clips), math.ceil(lengths.max() / 8) * 8, clips[0].shape[1])
     for row, clip in zip(frames, clips, strict=True):
         row[: len(clip)] = clip
@@ -132,22 +135,21 @@ class _Checkpoint:
         first = b"".join(p.detach().flatten()[:8].numpy().tobytes() for p in objective.parameters())
         self.objective, self.accelerator, self.key = objective, accelerator, ("checkpoint", key, first)
 
-    def restore(self, optimizer: torch.optim.Optimizer) -> tuple[Outcome, dict[str, Tensor] | None] | None:
+    def restore(self, steppers: list[Optimizer]) -> tuple[Outcome, dict[str, Tensor] | None] | None:
         path = Cache().path(self.key)
         is_here = self.accelerator.is_main_process and path.is_file()
         [state] = broadcast_object_list([torch.load(path, "cpu", weights_only=True) if is_here else None])
         if state is None:
             return None
         self.objective.load_state_dict(state["weights"])
-        optimizer.load_state_dict(state["optimizer"])
+        for stepper, own in zip(steppers, state["optimizers"], strict=True):
+            stepper.load_state_dict(own)
         log.info("Resuming an interrupted run at step %d.", state["outcome"]["steps"])
         return Outcome(**state["outcome"]), state["best"]
 
-    def save(
-        self, optimizer: torch.optim.Optimizer, outcome: Outcome, best: dict[str, Tensor] | None
-    ) -> None:
+    def save(self, steppers: list[Optimizer], outcome: Outcome, best: dict[str, Tensor] | None) -> None:
         if self.accelerator.is_main_process:
-            state = {"weights": self.objective.state_dict(), "optimizer": optimizer.state_dict()}
+            state = {"weights": self.objective.state_dict(), "optimizers": [s.state_dict() for s in steppers]}
             Cache().put(self.key, partial(torch.save, state | {"outcome": vars(outcome), "best": best}))
 
     def discard(self) -> None:
@@ -163,19 +165,6 @@ def _share_of_loss(objective: nn.Module, data: Data, batch: list[int], accelerat
 
 def _schedule(step: int, planned: int) -> float:
     return min((step + 1) / (WARM_UP * planned), (planned - step) / (0.7 * planned), 1)
-
-
-def _optimizer(
-    objective: nn.Module, pretrained: Sequence[nn.Parameter], settings: Settings
-) -> torch.optim.AdamW:
-    plan, slow = settings.training, set(pretrained)
-    fresh = [parameter for parameter in objective.parameters() if parameter not in slow]
-    groups: list[dict[str, Any]] = [
-        {"params": [p for p in fresh if p.ndim > 1], "weight_decay": plan.weight_decay},
-        {"params": [p for p in fresh if p.ndim <= 1]},
-        {"params": list(pretrained), "lr": plan.encoder_learning_rate},
-    ]
-    return torch.optim.AdamW(groups, lr=plan.learning_rate, betas=(0.9, 0.98), weight_decay=0, fused=True)
 
 
 @torch.no_grad()
