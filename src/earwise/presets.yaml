@@ -11,7 +11,6 @@ quick:
   summary: Less synthetic speech and shorter training, for a first try. Less accurate on real voices.
   commands:
     synthesis: {sentences: 600, other_speech: 200, noises: 150}
-    training: {min_steps: 400}
   conversations:
     augmentation: {copies: 1}
     conversation: {members: 1}

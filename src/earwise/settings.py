@@ -84,8 +84,8 @@ class Synthesis(Record):
     sentences: Size | None = None  # By default, in step with the grammar's intents and values.
     near_misses: Share = 0.3  # per sentence
     scrambled: Share = 0.25  # per recording
-    other_speech: Count = 400
-    noises: Count = 300
+    other_speech: Count | None = None  # By default, more beside a grammar than beside recordings alone.
+    noises: Count | None = None
     piper_share: Share = 0.65  # eSpeak NG speaks the rest.
     piper_voices: list[str] | None = None
     test_voices: list[str] | None = None  # Piper's, for scoring on text. With [], those of training.
@@ -129,7 +129,7 @@ class Conversation(Blocks):
     layers: Count = 1
     dropout: Dropout = 0.1
     feature_dropout: Dropout = 0.3
-    history_dropout: Share = 0.3  # of the earlier turns
+    history_dropout: Share = 0.1  # of the earlier turns
     stacked_frames: Size = 2
     utterance_blocks: Count = 1
     drop_frame: Count = 128  # The paper's l. With 0, no frame is dropped.
@@ -146,7 +146,7 @@ class Conversation(Blocks):
 
 class Training(Record):
     epochs: Positive = 3
-    min_steps: Count = 600
+    min_steps: Count = 400
     batch_size: Size = 32  # clips, or stretches of a call
     learning_rate: Positive = 2e-3
     muon_learning_rate: Weight = 4e-3  # for new weight matrices; with 0, AdamW takes those too

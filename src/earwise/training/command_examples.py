@@ -16,7 +16,7 @@ from earwise.labels import Meaning, fold
 from earwise.progress import track
 from earwise.runtime.commands import MAX_SECONDS
 from earwise.runtime.frontend import WINDOW_SECONDS
-from earwise.settings import Settings, primary
+from earwise.settings import Settings, Synthesis, primary
 from earwise.sources.recordings import Recording
 from earwise.synthesis import espeak
 from earwise.synthesis.voices import Cast, Speech
@@ -90,6 +90,13 @@ def from_recordings(recordings: list[Recording], settings: Settings) -> list[Exa
     ]
 
 
+def with_counts(settings: Settings, has_grammar: bool) -> Settings:
+    """Fill in how much other speech and noise to make."""
+    own, (speech, noises) = settings.synthesis, (400, 300) if has_grammar else (200, 200)
+    counts = {"other_speech": speech, "noises": noises} | own.model_dump(exclude_none=True)
+    return settings.model_copy(update={"synthesis": Synthesis(**counts)})
+
+
 def other_sounds(grammar: Grammar | None, labels: list[str], settings: Settings) -> list[Example]:
     """Speech and noise that have nothing to do with the commands."""
     taken = {fold(label) for label in labels}
@@ -98,11 +105,11 @@ def other_sounds(grammar: Grammar | None, labels: list[str], settings: Settings)
         taken |= {fold(form) for n in numbers for form in spoken_forms(n, grammar.language)}
     speeches = [
         speech
-        for speech in _other_speech(settings.synthesis.other_speech, settings)
+        for speech in _other_speech(settings)
         if fold(speech.text) not in taken and not (grammar and matches(grammar, speech.text))
     ]
     noises = [
-        Noise(stable_hash(settings.draws, "noise", index)) for index in range(settings.synthesis.noises)
+        Noise(stable_hash(settings.draws, "noise", index)) for index in range(settings.synthesis.noises or 0)
     ]
     sounds: list[Speech | Noise] = [*speeches, *noises]
     return [Example(sound, None, _held_out(sound.seed, settings)) for sound in sounds]
@@ -110,12 +117,12 @@ def other_sounds(grammar: Grammar | None, labels: list[str], settings: Settings)
 
 def talkers(settings: Settings) -> list[Speech]:
     """The same for every grammar, so that an edit leaves the cached babble valid."""
-    speeches = _other_speech(settings.synthesis.other_speech, settings)
+    speeches = _other_speech(settings)
     return [speech for speech in speeches if len(speech.text.split()) > 6][:TALKERS]
 
 
-def _other_speech(count: int, settings: Settings) -> list[Speech]:
-    if not count:
+def _other_speech(settings: Settings) -> list[Speech]:
+    if not (count := settings.synthesis.other_speech):
         return []
     language = primary(settings.language or "")
     # Where the language is unknown or has no voice, speech in several others has to do.

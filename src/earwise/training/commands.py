@@ -32,7 +32,7 @@ from earwise.training.command_examples import Example
 
 log = logging.getLogger(__name__)
 
-FRAMES_WANTED = 8_000  # clips, counting copies: few recordings get more copies each
+COPIES_WANTED = 2_000  # in all: few recordings get more copies each
 EXAMPLES_KEPT = 12
 
 
@@ -57,7 +57,7 @@ class Learned:
 def learn(sources: Commands, settings: Settings, accelerator: Accelerator) -> Learned:
     schema = _schema(sources)
     Thresholds(schema.intents, settings.threshold, {}).changed(None, settings.thresholds)
-    settings = _with_slot_names(settings, schema)
+    settings = command_examples.with_counts(_with_slot_names(settings, schema), sources.grammar is not None)
     recordings = [recording for recording in sources.recordings if recording.split != "test"]
     with accelerator.local_main_process_first():
         noises = clips.read_noise_folder(settings.augmentation.noise_folder)
@@ -170,7 +170,7 @@ def encode(
     def copies(example: Example) -> int:
         if settings.augmentation.copies is not None:
             return settings.augmentation.copies
-        return min(max(FRAMES_WANTED // 2 // recorded, 1), 12) if isinstance(example.sound, Recorded) else 2
+        return min(max(COPIES_WANTED // recorded, 1), 12) if isinstance(example.sound, Recorded) else 2
 
     encoded = clips.encode([(example.sound, copies(example)) for example in examples], recipe)
     return [
