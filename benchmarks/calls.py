@@ -1,14 +1,16 @@
 """Conversations: accuracy on real and voiced calls, raw calls end to end, and speed beside a cascade."""
 
 import argparse
+import itertools
 import shutil
 import wave
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
-from cascade import Cascade
+from fast_whisper import Recogniser
 from measuring import best_seconds, earwise_command, main, report, spread
 from scipy.io import wavfile
 from scipy.signal import resample_poly
@@ -42,7 +44,7 @@ def report_f1(name: str, runs: Iterable[tuple[list[LabelledCall], Predictions]])
     report(name, f"micro-F1 {micro}, macro-F1 {macro}")
 
 
-def given_turns(model: earwise.ConversationModel | Cascade, calls: list[LabelledCall]) -> Predictions:
+def given_turns(model: earwise.ConversationModel, calls: list[LabelledCall]) -> Predictions:
     return [turn.acts for call in calls for turn in model.predict(turns=call.turns).turns]
 
 
@@ -109,94 +111,103 @@ def found_turns(
     return [sorted(own) for own in given], strays
 
 
+def folds(options: argparse.Namespace, seed: int) -> Iterator[tuple[list[LabelledCall], list[LabelledCall]]]:
+    calls = sources.read([options.data.absolute() / "harper-valley"]).calls
+    order = np.random.default_rng([seed, 2027]).permutation(len(calls))
+    for fold in range(FOLDS):
+        test = [calls[index] for index in order[fold::FOLDS]]
+        yield [call for call in calls if call not in test], test
+
+
+def trained(source: Path, output: Path, seed: int, **given: Any) -> earwise.ConversationModel:
+    """Default settings, but without the trial model, and with one draw of cached data for all seeds."""
+    config = {"data_seed": 0, "conversation": {"trial": False}, "text": {"name": given.pop("text", None)}}
+    return earwise.train(source, output, seed=seed, config=config, **given)
+
+
 def harper_valley(options: argparse.Namespace) -> None:
     """Each seed draws its own folds. Its figure is over the pooled predictions of all of them."""
-    calls = [
-        replace(call, split=None) for call in sources.read([options.data.absolute() / "harper-valley"]).calls
-    ]
     results = defaultdict(list)
     for seed in range(options.seeds):
-        order, tested = np.random.default_rng([seed, 2027]).permutation(len(calls)), []
-        found, strays = defaultdict(list), defaultdict(list)
-        for fold in range(FOLDS):
-            test = [calls[index] for index in order[fold::FOLDS]]
-            train = [call for call in calls if call not in test]
-            table, output = write_table(train, options.work / "fold.csv"), options.work / "harper-valley"
-            if seed == fold == 0:
-                shutil.rmtree(cache := options.work / "calls-cache", ignore_errors=True)
-                report(
-                    "Harper Valley, one training", earwise_command("train", table, "-o", output, cache=cache)
-                )
-            model = (
-                earwise.train(
-                    table, output, seed=seed, config={"data_seed": 0, "conversation": {"trial": False}}
-                )
-                if seed or fold
-                else earwise.load(output)
-            )
+        tested, found, strays = [], defaultdict(list), defaultdict(list)
+        for train, test in folds(options, seed):
+            model = trained(write_table(train, options.work / "fold.csv"), options.work / "fold", seed)
             tested += test
             found["given turns"] += given_turns(model, test)
             found["linear probe"] += probe(train, test, with_previous=False)
             found["linear probe with the previous turn"] += probe(train, test, with_previous=True)
-            for form in ("stereo with roles", "stereo", "mono"):
-                for call in test:
-                    matched, unmatched = found_turns(model, call, form)
-                    found[f"raw {form}"] += matched
-                    strays[f"raw {form}"] += unmatched
+            for form, call in itertools.product(("stereo with roles", "stereo", "mono"), test):
+                matched, unmatched = found_turns(model, call, form)
+                found[f"raw {form}"] += matched
+                strays[f"raw {form}"] += unmatched
         for name, predictions in found.items():
             results[name].append((tested, predictions + strays[name]))
-    for name, runs in results.items():
-        report_f1(f"Harper Valley, {name}", runs)
+            report_f1(f"Harper Valley, {name}", results[name])
 
 
 def bank_dialogs(options: argparse.Namespace) -> None:
     """The test calls are spoken by a voice that training never hears, and cut to 8 kHz."""
-    source = options.data / "bank-dialogs"
+    source, voiced = options.data / "bank-dialogs", []
     written = sources.read([source / "test.csv"]).calls
-    voiced = []
     for call in call_examples.with_audio(written, settings.resolve("hier-s", {"language": "en"})):
-        paths = [options.work / f"{call.name}-{number}.wav" for number in range(len(call.turns))]
-        for turn, path in zip(call.turns, paths, strict=True):
-            wavfile.write(path, 8000, resample_poly(decoding.read(turn.audio, max_seconds=600), 1, 2))
-        voiced.append(
-            replace(call, turns=tuple(replace(t, audio=p) for t, p in zip(call.turns, paths, strict=True)))
+        turns = [replace(t, audio=options.work / f"{call.name}-{n}.wav") for n, t in enumerate(call.turns)]
+        for wide, narrow in zip(call.turns, turns, strict=True):
+            wavfile.write(narrow.audio, 8000, resample_poly(decoding.read(wide.audio, max_seconds=600), 1, 2))
+        voiced.append(replace(call, turns=tuple(turns)))
+    recogniser = Recogniser(options.work, silence_s=30, batch_size=8, threads=2)
+    heard = [replace(call, turns=tuple(recogniser(call.turns))) for call in voiced]
+    systems = {
+        "text": ({"preset": "hier-t"}, {"": voiced, " after Whisper (the cascade)": heard}),
+        "text, no history": ({"preset": "hier-t", "history": 0}, {"": voiced}),
+        "speech": ({}, {"": voiced}),
+        "speech, no history": ({"history": 0}, {"": voiced}),
+    }
+    results = defaultdict(list)
+    for seed, (name, (given, tests)) in itertools.product(range(options.seeds), systems.items()):
+        model = trained(source / "train.csv", options.work / "bank", seed, **given)
+        for form, calls in tests.items():
+            results[name + form].append((calls, given_turns(model, calls)))
+            report_f1(f"Bank dialogs, {name}{form}", results[name + form])
+
+
+def text_encoders(options: argparse.Namespace) -> None:
+    """The default text encoder beside BERT, both frozen, in `hier-t`."""
+    source = options.data / "bank-dialogs"
+    test = sources.read([source / "test.csv"]).calls
+    for name in (bert.ENGLISH, "google-bert/bert-base-uncased"):
+        models = (
+            trained(source / "train.csv", options.work / "text", seed, preset="hier-t", text=name)
+            for seed in range(options.seeds)
         )
-    for kind, preset in (("text", "hier-t"), ("speech", "default")):
-        for history in (0, None):
-            runs = []
-            for seed in range(options.seeds):
-                output = options.work / f"bank-{kind}-{history}-{seed}"
-                given = {"preset": preset, "history": history, "seed": seed, "config": {"data_seed": 0}}
-                runs.append(
-                    (voiced, given_turns(earwise.train(source / "train.csv", output, **given), voiced))
-                )
-            report_f1(f"Bank dialogs, {kind}, {'no history' if history == 0 else 'history'}", runs)
-    cascade = Cascade(options.work / "bank-text-None-0", options.work, 30, 8, 2)
-    heard = [cascade.transcribed(call.turns) for call in voiced]
-    models = (earwise.load(options.work / f"bank-text-None-{seed}") for seed in range(options.seeds))
-    runs = [
-        (voiced, [turn.acts for turns in heard for turn in model.predict(turns=turns).turns])
-        for model in models
-    ]
-    report_f1("Bank dialogs, cascade", runs)
+        report_f1(f"Bank dialogs, {name}", ((test, given_turns(model, test)) for model in models))
 
 
 def speed(options: argparse.Namespace) -> None:
-    """On one core, with given turns. The cascade is tried in several forms, and the fastest counts."""
+    """On one core, with given turns, on calls that neither model was trained on."""
     folder = options.data / "harper-valley"
     calls = sources.read([folder]).calls
-    earwise.train(folder, options.work / "speech")
-    earwise.train(folder, options.work / "text", preset="hier-t")
-    model, sample = earwise.load(options.work / "speech", threads=1), calls[::3]
-    seconds = sum(turn.end - turn.start for call in sample for turn in call.turns)
+    shutil.rmtree(cache := options.work / "calls-cache", ignore_errors=True)
     report(
-        "Earwise",
-        f"{seconds / best_seconds(lambda: given_turns(model, sample)):.0f} times the speech's length",
+        "Harper Valley, training",
+        earwise_command("train", folder, "-o", options.work / "speech", cache=cache),
     )
-    for silence_s, batch_size in ((30, 4), (6, 4), (2, 1), (2, 4), (0, 1), (0, 4)):
-        cascade = Cascade(options.work / "text", options.work, silence_s, batch_size, 1)
-        spent = best_seconds(lambda: given_turns(cascade, sample), 1)  # noqa: B023
-        report(f"Cascade, {silence_s} s of silence, batches of {batch_size}", f"{seconds / spent:.0f} times")
+    model, text_model = (
+        earwise.load(options.work / "speech"),
+        trained(folder, options.work / "text", 0, preset="hier-t"),
+    )
+    tests = sources.in_split(calls, "test", folder)
+    seconds = sum(turn.end - turn.start for call in tests for turn in call.turns)
+
+    def cascade(recogniser: Recogniser) -> Predictions:
+        return given_turns(text_model, [replace(call, turns=tuple(recogniser(call.turns))) for call in tests])
+
+    systems = {"Earwise": partial(given_turns, model, tests)}
+    for silence_s, size in ((30, 4), (6, 1), (6, 4), (6, 16), (3, 4), (0, 4)):
+        recogniser = Recogniser(options.work, silence_s, size, threads=1)
+        systems[f"Cascade, {silence_s} s of silence, batches of {size}"] = partial(cascade, recogniser)
+    for name, run in systems.items():
+        report_f1(name, [(tests, run())])
+        report(name, f"{seconds / best_seconds(run, 2):.0f} seconds of speech a second")
     recording = np.concatenate([resample_poly(on_one_clock(call)[0], 1, 2) for call in calls])
     for minutes in (18, 180):
         with wave.open(str(path := options.work / "long.wav"), "wb") as file:

@@ -146,6 +146,11 @@ def test_a_call_under_two_names_is_never_on_both_sides(read):
     assert {call.name for call in call_examples.split(calls, settings.resolve("hier-s"))[0]} == {"one", "two"}
 
 
+def test_only_recurring_names_are_roles(read):
+    rows = [f"{call},{name},hi" for call in range(8) for name in ("agent", f"customer {call}", "channel 1")]
+    assert call_examples.roles(read("\n".join(["conversation,speaker,text", *rows])).calls) == ["agent"]
+
+
 def test_fluent_speech_commands(tmp_path):
     (tmp_path / "data").mkdir()
     for split in ("train", "valid", "test"):

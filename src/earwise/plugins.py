@@ -8,9 +8,13 @@ from typing import Any
 from earwise.errors import SettingsError
 
 
+def is_function(name: str) -> bool:
+    return bool(re.fullmatch(r"[\w.]{2,}:\w+", name))
+
+
 def function(name: str) -> Callable[..., Any] | None:
     """What `package.module:function` names, or None for a name of another form."""
-    if not re.fullmatch(r"[\w.]{2,}:\w+", name):
+    if not is_function(name):
         return None
     try:
         return pkgutil.resolve_name(name)

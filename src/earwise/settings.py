@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, field_validator, model_validator
 
+from earwise import plugins
 from earwise.documents import Record, read_yaml, validate
 from earwise.errors import SettingsError, choices, some
 
@@ -185,6 +186,17 @@ class Settings(Record):
     @property
     def draws(self) -> int:
         return self.seed if self.data_seed is None else self.data_seed
+
+
+def for_scoring(saved: dict[str, Any]) -> Settings:
+    """The few settings of a saved model that scoring follows. The others may be unknown to this release."""
+    wanted = {"text": ("recogniser", "cascade"), "synthesis": ("piper_share", "piper_voices", "test_voices")}
+    values = {part: {key: saved[part][key] for key in keys} for part, keys in wanted.items()}
+    if plugins.is_function(
+        values["text"]["recogniser"] or ""
+    ):  # A model folder must never choose code to run.
+        values["text"]["recogniser"] = None
+    return Settings.model_validate(values | {"language": saved["language"]})
 
 
 def presets() -> dict[str, dict[str, Any]]:

@@ -13,7 +13,7 @@ from earwise.errors import AudioError, needs_extra, some
 from earwise.labels import fold
 from earwise.progress import track
 from earwise.runtime.conversations import ConversationModel
-from earwise.settings import Settings
+from earwise.settings import for_scoring
 from earwise.sources.turns import LabelledCall
 
 log = logging.getLogger(__name__)
@@ -38,9 +38,7 @@ class ActScores:
 
     def headline(self) -> str:
         figures = f"micro-F1 {self.micro_f1:.3f}, macro-F1 {self.macro_f1:.3f}"
-        unlabelled = f"; {self.unlabelled_turns} unlabelled turns served as history" * bool(
-            self.unlabelled_turns
-        )
+        unlabelled = f"; {self.unlabelled_turns} more turns are unlabelled" if self.unlabelled_turns else ""
         voices = " (synthetic voices)" * self.synthetic_voices
         return f"{figures} on {self.turns} turns of {self.calls} calls{voices}{unlabelled}"
 
@@ -121,7 +119,7 @@ def warn_of_unknown_acts(calls: list[LabelledCall], acts: Sequence[str]) -> None
 
 def _completed(model: ConversationModel, calls: list[LabelledCall]) -> list[LabelledCall]:
     """Speak the turns that a speech model cannot hear, or recognise those that a text model cannot read."""
-    settings = Settings.model_validate(model.folder.description.settings)
+    settings = for_scoring(model.folder.description.settings)
     turns = [turn for call in calls for turn in call.turns]
     if model.reads_text:
         lacking = any(turn.text is None or (settings.text.cascade and turn.audio) for turn in turns)

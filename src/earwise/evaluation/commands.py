@@ -91,12 +91,10 @@ def score_grammar(model: CommandModel, grammar: Grammar) -> CommandScores:
     with needs_extra("train"):
         from earwise.draws import stable_hash
         from earwise.grammar.sampling import sample
-        from earwise.settings import Synthesis
+        from earwise.settings import for_scoring
         from earwise.synthesis.voices import Cast
         from earwise.training.clips import synthesise
-    cast = Cast.for_scoring(
-        grammar.language, Synthesis.model_validate(model.folder.description.settings["synthesis"])
-    )
+    cast = Cast.for_scoring(grammar.language, for_scoring(model.folder.description.settings).synthesis)
     sentences = sample(grammar, SYNTHETIC_SENTENCES, stable_hash("evaluation"))
     speeches = [cast.speech(sentence.spoken, sentence.seed) for sentence in sentences]
     spoken = synthesise(speeches)

@@ -74,8 +74,10 @@ def split(calls: list[LabelledCall], settings: Settings) -> tuple[list[LabelledC
 
 
 def roles(calls: list[LabelledCall]) -> list[str]:
+    """The stand-in names of a drafted table are no roles, or the model would go by the order of channels."""
     counts = Counter(name for call in calls for name in {turn.speaker for turn in call.turns} if name)
-    return sorted(name for name, count in counts.items() if count >= ROLE_SHARE * len(calls))
+    common = (name for name, count in counts.items() if count >= ROLE_SHARE * len(calls))
+    return sorted(name for name in common if not re.fullmatch(r"(channel|file) \d+", fold(name)))
 
 
 def written_language(calls: list[LabelledCall]) -> str | None:
