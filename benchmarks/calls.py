@@ -8,6 +8,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 from fast_whisper import Recogniser
@@ -25,6 +27,7 @@ from earwise import settings, sources
 from earwise.audio import decoding
 from earwise.audio.decoding import SAMPLE_RATE
 from earwise.evaluation import acts
+from earwise.models import bert
 from earwise.sources import harper_valley as corpus
 from earwise.sources.turns import LabelledCall
 from earwise.training import call_examples, encoders
@@ -41,7 +44,7 @@ def report_f1(name: str, runs: Iterable[tuple[list[LabelledCall], Predictions]])
         # Acts of found turns that match no labelled turn come last, and count as false.
         scores.append(acts.compare(labels + [()] * (len(found) - len(labels)), found, len(calls)))
     micro, macro = spread([s.micro_f1 for s in scores]), spread([s.macro_f1 for s in scores])
-    report(name, f"micro-F1 {micro}, macro-F1 {macro}")
+    report(name, f"micro-F1 {micro}, macro-F1 {macro} (runs: {len(scores)})")
 
 
 def given_turns(model: earwise.ConversationModel, calls: list[LabelledCall]) -> Predictions:
@@ -231,4 +234,4 @@ def speed(options: argparse.Namespace) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=3)
-    main(parser, [harper_valley, bank_dialogs, speed])
+    main(parser, [harper_valley, bank_dialogs, text_encoders, speed])

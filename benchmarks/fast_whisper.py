@@ -1,4 +1,4 @@
-"""The rival of a speech model: Whisper in CTranslate2 (int8, greedy search), then a text model."""
+"""The first half of the rival cascade: Whisper in CTranslate2, with int8 weights and greedy search."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -18,24 +18,17 @@ WHISPER = "openai/whisper-tiny.en"
 PROMPT = ["<|startoftranscript|>", "<|notimestamps|>"]
 
 
-class Cascade:
+class Recogniser:
     """`silence_s` is added to each turn. Whisper expects 30 s in all, but is much faster with less."""
 
-    def __init__(self, text_model: Path, work: Path, silence_s: int, batch_size: int, threads: int) -> None:
+    def __init__(self, work: Path, silence_s: int, batch_size: int, threads: int) -> None:
         if not (converted := work / "whisper-ctranslate2").exists():
             ctranslate2.converters.TransformersConverter(WHISPER).convert(str(converted), quantization="int8")
         self.whisper = ctranslate2.models.Whisper(str(converted), compute_type="int8", intra_threads=threads)
         self.tokenizer = Tokenizer.from_file(str(hub.fetch(WHISPER, "tokenizer.json")))
-        self.text_model, self.silence_s, self.batch_size = (
-            earwise.load(text_model, threads),
-            silence_s,
-            batch_size,
-        )
+        self.silence_s, self.batch_size = silence_s, batch_size
 
-    def predict(self, turns: Sequence[earwise.Segment]) -> earwise.Call:
-        return self.text_model.predict(turns=self.transcribed(turns))
-
-    def transcribed(self, turns: Sequence[earwise.Segment]) -> list[earwise.Segment]:
+    def __call__(self, turns: Sequence[earwise.Segment]) -> list[earwise.Segment]:
         clips = sorted(segments.cut(turns), key=lambda clip: len(clip[1]))
         texts = {}
         for start in range(0, len(clips), self.batch_size):
