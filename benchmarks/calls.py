@@ -107,7 +107,7 @@ def found_turns(
             (min(end, found.end) - max(start, found.start)) * (role in (None, turn.speaker))
             for turn, (start, end) in zip(call.turns, times, strict=True)
         ]
-        strays += [found.acts] * (max(overlaps) <= 0)
+        strays += [found.acts] if max(overlaps) <= 0 else []
         for own, overlap, (start, end) in zip(given, overlaps, times, strict=True):
             if overlap > 0 and (overlap == max(overlaps) or overlap > (end - start) / 2):
                 own.update(found.acts)

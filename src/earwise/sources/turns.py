@@ -2,6 +2,7 @@
 
 import hashlib
 import itertools
+import logging
 import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
@@ -14,6 +15,8 @@ from earwise.draws import stable_hash
 from earwise.errors import SourceError, some
 from earwise.labels import fold
 from earwise.sources.table import Row, Table
+
+log = logging.getLogger(__name__)
 
 NO_ACT = "no-act"  # An empty cell, by contrast, is a turn that nobody has labelled.
 COLUMNS = ("conversation", "speaker", "path", "channel", "start", "end", "text", "acts")
@@ -102,9 +105,15 @@ def _usual(counts: Counter[str]) -> dict[str, str]:
 def _check_columns(table: Table) -> None:
     known = [*COLUMNS, "split"]
     absent = [column for column in known if column not in table.columns]
-    for column, name in table.columns.items():
-        if column not in known and (close := get_close_matches(column, absent, n=1, cutoff=0.65)):
+    useful = [
+        column for column in absent if "path" not in absent or column not in ("start", "end", "channel")
+    ]
+    others = [name for column, name in table.columns.items() if column not in known]
+    for name in others:
+        if close := get_close_matches(fold(name), useful, n=1, cutoff=0.65):
             raise SourceError(f"{table.path}: should the column '{name}' be '{close[0]}'? If not, rename it.")
+    if others:
+        log.info("%s: these columns are not used: %s.", table.path, some(others))
     if "path" in absent and "text" in absent:
         raise SourceError(f"{table.path}: a turns table needs a 'path' column, a 'text' column, or both.")
 

@@ -100,7 +100,6 @@ def with_text(
     if not turns:
         return calls, settings.language
     recogniser = Recogniser(settings.text.recogniser, settings.language, device)
-    log.info("Transcribing %d turns with %s.", len(turns), recogniser.name)
     sounds = [clips.cached_samples(own[0]) for own in _sounds(turns, settings, 1)]
     texts = recogniser.transcribe(sounds)
     return _changed(

@@ -26,10 +26,12 @@ from earwise.settings import Encoder
 log = logging.getLogger(__name__)
 
 REVISION = 1  # Raise it with any change to the transcripts.
-BATCH_SIZE = 16
-SILENCE_SECONDS = 6  # added to a turn, in place of the 30 s that Whisper was trained with
+BATCH_SIZE = 8
+# Whisper was trained on clips padded to 30 s, and repeats itself on much less. The stock English model does
+# nearly as well with this much silence after a turn, in a quarter of the time.
+SILENCE_SECONDS = {whisper.default_name("en"): 6}
 TOKENS_A_SECOND = 6
-LANGUAGE_SAMPLE = 16  # turns
+LANGUAGE_SAMPLE = 8  # turns
 
 
 class Recogniser:
@@ -37,6 +39,7 @@ class Recogniser:
 
     def __init__(self, name: str | None, language: str | None, device: torch.device | str = "cpu") -> None:
         self.name, self.language, self.device = name or whisper.default_name(language), language, device
+        self._is_stock = name is None
         self._own: Callable[[list[np.ndarray]], list[str]] | None = plugins.function(self.name)
         if not self._own:
             self.folder, self.config = whisper.checkpoint(self.name, language)
@@ -50,9 +53,10 @@ class Recogniser:
             return [text for batch in _batches(clips) for text in self._own(_load(batch))]
         if not self.language and clips:
             self.language = self._detect(by_length[:LANGUAGE_SAMPLE])
-            log.info(
-                "The language sounds like '%s'. If it is another, name it with --language.", self.language
-            )
+            log.info("The language sounds like '%s'. If it is another, use --language.", self.language)
+            if self._is_stock and whisper.default_name(self.language) != self.name:
+                return Recogniser(None, self.language, self.device).transcribe(clips)
+        log.info("Transcribing %d turns with %s.", len(clips), self.name)
         cache, version = Cache(), (REVISION, hub.version(self.folder), self.language)
         batches = _batches([clip for clip in by_length if not cache.path((version, clip.name)).is_file()])
         for batch in track(batches, "Transcribing", len(batches)) if batches else []:
@@ -81,7 +85,8 @@ class Recogniser:
 
     @torch.inference_mode()
     def _encode(self, pieces: list[np.ndarray]) -> BaseModelOutput:
-        seconds = min(math.ceil(max(map(len, pieces)) / SAMPLE_RATE) + SILENCE_SECONDS, WINDOW_SECONDS)
+        silence = SILENCE_SECONDS.get(self.name, WINDOW_SECONDS)
+        seconds = min(math.ceil(max(map(len, pieces)) / SAMPLE_RATE) + silence, WINDOW_SECONDS)
         padded = (
             np.pad(activity.normalise(piece), (0, seconds * SAMPLE_RATE - len(piece))) for piece in pieces
         )
