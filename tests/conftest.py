@@ -121,7 +121,8 @@ def call_model(dialogs, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def text_model(dialogs, tmp_path_factory):
-    return earwise.train(dialogs, tmp_path_factory.mktemp("texts") / "model", preset="hier-t", config=SMALL)
+    config = {"conversation": {"members": 2, "trial": False}}
+    return earwise.train(dialogs, tmp_path_factory.mktemp("texts") / "model", preset="hier-t", config=config)
 
 
 @pytest.fixture

@@ -3,6 +3,7 @@
 import logging
 from collections import Counter
 from dataclasses import dataclass, replace
+from typing import Any
 
 from earwise.audio import activity, decoding
 from earwise.draws import generator, one_of, stable_hash
@@ -93,7 +94,7 @@ def from_recordings(recordings: list[Recording], settings: Settings) -> list[Exa
 def with_counts(settings: Settings, has_grammar: bool) -> Settings:
     """Fill in how much other speech and noise to make."""
     own, (speech, noises) = settings.synthesis, (400, 300) if has_grammar else (200, 200)
-    counts = {"other_speech": speech, "noises": noises} | own.model_dump(exclude_none=True)
+    counts: dict[str, Any] = {"other_speech": speech, "noises": noises} | own.model_dump(exclude_none=True)
     return settings.model_copy(update={"synthesis": Synthesis(**counts)})
 
 
