@@ -31,9 +31,9 @@ class Rhino:
         size = self.engine.frame_length
         pcm = (np.pad(samples, (0, 2 * SAMPLE_RATE)) * 32767).astype(np.int16)
         frames = pcm[: len(pcm) // size * size].reshape(-1, size).tolist()
-        started = time.perf_counter()
+        started = time.process_time()
         is_done = any(map(self.engine.process, frames))
-        self.seconds += time.perf_counter() - started
+        self.seconds += time.process_time() - started
         while not is_done:  # It has no other way to start afresh. What it says now does not count.
             if self.engine.process([0] * size):
                 self.engine.get_inference()
@@ -77,9 +77,9 @@ def coffee(options: argparse.Namespace) -> None:
         ours, theirs, heard, spent, rhino.seconds = [], [], 0.0, 0.0, 0.0
         for clips in sets:
             for samples, recording in zip(clips, recordings, strict=True):
-                started = time.perf_counter()
+                started = time.process_time()
                 result = model.predict(samples, SAMPLE_RATE, threshold=0)
-                spent += time.perf_counter() - started
+                spent += time.process_time() - started
                 heard += len(samples) / SAMPLE_RATE
                 pairs.append((result.confidence, is_right(recording.meaning, result)))
                 ours.append(pairs[-1][1] and result.confidence >= model.thresholds.default)

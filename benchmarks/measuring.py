@@ -43,10 +43,12 @@ def earwise_command(*arguments: object, cache: Path | None = None) -> Cost:
 
 
 def best_seconds(work: Callable[[], object], repeats: int = 3) -> float:
+    """Processor time, so that a second thread gains nothing."""
+
     def once() -> float:
-        started = time.perf_counter()
+        started = time.process_time()
         work()
-        return time.perf_counter() - started
+        return time.process_time() - started
 
     return min(once() for _ in range(repeats))
 

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from conftest import BRIEF, RATE, SMALL, WORDS, say, write_table, write_wav
+from scipy.io import wavfile
 
 import earwise
 from earwise.cache import Cache
@@ -88,6 +89,11 @@ def test_threads_may_share_a_model(command_model):
     with ThreadPoolExecutor(4) as pool:
         together = list(pool.map(lambda samples: command_model.predict(samples, RATE), clips))
     assert together == [command_model.predict(samples, RATE) for samples in clips]
+
+
+def test_a_wav_file_and_its_samples_give_one_result(command_model, clip):
+    rate, samples = wavfile.read(clip)
+    assert command_model.predict(samples, rate) == command_model.predict(clip.read_bytes())
 
 
 def test_a_copied_model_runs_without_the_train_extra(command_model, call_model, text_model, clip, tmp_path):

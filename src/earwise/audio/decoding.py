@@ -105,6 +105,8 @@ def _file_chunks(audio: str | os.PathLike[str] | bytes | BinaryIO) -> Iterator[n
             file.seek(-len(magic), io.SEEK_CUR)
         # With no protocol allowed, a playlist cannot make FFmpeg open other files or URLs.
         options = {"protocol_whitelist": "none"}
+        # Larger WAV packets halve the time, if FFmpeg does not search dozens of them for another codec.
+        options |= {"max_size": "16384", "max_probe_packets": "1"}
         container = stack.enter_context(av.open(file, "r", container_options=options))
         if not container.streams.audio:
             raise ValueError("it has no audio track")

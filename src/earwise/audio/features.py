@@ -26,7 +26,7 @@ def power_spectrum(samples: np.ndarray) -> np.ndarray:
 
 def log_mel(samples: np.ndarray, bands: int) -> np.ndarray:
     """[samples] -> [frames, bands]"""
-    logs = np.log10(np.maximum(power_spectrum(samples) @ _mel_filters(bands), 1e-10))
+    logs = np.log10(np.maximum(_filtered(power_spectrum(samples), _mel_filters(bands)), 1e-10))
     return (np.maximum(logs, logs.max() - 8) + 4) / 4
 
 
@@ -36,9 +36,15 @@ def filterbanks(samples: np.ndarray, bands: int) -> np.ndarray:
     frames = frames - frames.mean(axis=1, keepdims=True)
     frames = frames - _PRE_EMPHASIS * np.pad(frames[:, :-1], ((0, 0), (1, 0)), mode="edge")
     power = np.abs(np.fft.rfft(frames * _POVEY, _KALDI_FFT)) ** 2
-    logs = np.log(np.maximum(power @ _kaldi_filters(bands), np.finfo(np.float32).eps))
+    logs = np.log(np.maximum(_filtered(power, _kaldi_filters(bands)), np.finfo(np.float32).eps))
     deltas = _deltas(logs)
     return np.hstack([logs, deltas, _deltas(deltas)])
+
+
+def _filtered(power: np.ndarray, filters: np.ndarray) -> np.ndarray:
+    """`power @ filters`, eight frames at a time. For a larger product, BLAS keeps every core spinning."""
+    blocks = np.pad(power, ((0, -len(power) % 8), (0, 0))).reshape(-1, 8, power.shape[1])
+    return (blocks @ filters).reshape(-1, filters.shape[1])[: len(power)]
 
 
 def _deltas(values: np.ndarray) -> np.ndarray:

@@ -74,7 +74,7 @@ def _tracks(audio: decoding.Audio, sample_rate: int | None, mixed: bool) -> list
     for chunk in decoding.chunks(audio, sample_rate):
         chunk = chunk - chunk.mean(axis=1, keepdims=True)
         powers.append(np.array([activity.band_power(channel) for channel in chunk]))
-        products = products + chunk @ chunk.T
+        products = products + np.einsum("as,bs->ab", chunk, chunk)
         if len(powers) * decoding.CHUNK_SAMPLES > (MAX_HOURS * 3600 + 4) * decoding.SAMPLE_RATE:
             raise AudioError(f"{path or 'audio'}: longer than the limit of {MAX_HOURS} hours.")
     power, scale = np.pad(np.concatenate(powers, axis=1), ((0, 0), (0, 1))), np.sqrt(products.diagonal())
