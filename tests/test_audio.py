@@ -67,6 +67,7 @@ def test_other_rates_are_resampled(speech):
     assert np.corrcoef(again[: len(speech)], speech)[0, 1] > 0.995
 
 
+@pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize(("suffix", "codec"), [("mp3", "mp3"), ("m4a", "aac"), ("webm", "libopus")])
 def test_compressed_files_are_read(speech, tmp_path, suffix, codec):
     with av.open(path := tmp_path / f"clip.{suffix}", "w") as container:

@@ -96,17 +96,18 @@ def _file_chunks(audio: str | os.PathLike[str] | bytes | BinaryIO) -> Iterator[n
             file = audio if audio.seekable() else io.BytesIO(audio.read())
         else:
             raise ValueError(f"expected a path, bytes, a binary file or an array, not {type(audio).__name__}")
-        if file.seekable():
-            magic = file.read(4)
-            if not magic:
-                raise ValueError("the file is empty")
-            if magic == b"RIFX":  # FFmpeg reads these samples in the wrong byte order.
-                raise ValueError("big-endian (RIFX) WAV is not supported; save it as ordinary WAV")
-            file.seek(-len(magic), io.SEEK_CUR)
         # With no protocol allowed, a playlist cannot make FFmpeg open other files or URLs.
         options = {"protocol_whitelist": "none"}
-        # Larger WAV packets halve the time, if FFmpeg does not search dozens of them for another codec.
-        options |= {"max_size": "16384", "max_probe_packets": "1"}
+        if file.seekable():
+            magic = file.read(12)
+            if not magic:
+                raise ValueError("the file is empty")
+            if magic.startswith(b"RIFX"):  # FFmpeg reads these samples in the wrong byte order.
+                raise ValueError("big-endian (RIFX) WAV is not supported; save it as ordinary WAV")
+            if magic.endswith(b"WAVE"):
+                # Larger packets halve the time, if FFmpeg does not search dozens of them for another codec.
+                options |= {"max_size": "16384", "max_probe_packets": "1"}
+            file.seek(-len(magic), io.SEEK_CUR)
         container = stack.enter_context(av.open(file, "r", container_options=options))
         if not container.streams.audio:
             raise ValueError("it has no audio track")
