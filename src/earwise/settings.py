@@ -69,6 +69,7 @@ class Encoder(Pretrained):
     """`name` is a Whisper model, "conformer", "lstm", or a `module:function` that makes an encoder."""
 
     size: Blocks = Blocks()  # of "conformer" and "lstm"
+    channels: Size | None = None  # of the Conformer's subsampling; by default, its width
     weights: str | None = None  # to start from: a .safetensors file or a model folder
 
 

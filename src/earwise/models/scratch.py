@@ -2,7 +2,6 @@
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 from torch.nn.utils import rnn
 
 from earwise.models.conformer import ConformerBlock, stack_frames
@@ -12,20 +11,20 @@ from earwise.settings import Block, Blocks
 class ConformerEncoder(nn.Module):
     """First paper, Fig. 2: convolutional subsampling by four, linear, dropout and Conformer blocks."""
 
-    def __init__(self, features: int, size: Blocks, layers: int = 2) -> None:
+    def __init__(self, features: int, size: Blocks, layers: int = 2, channels: int | None = None) -> None:
         super().__init__()
-        self.width = size.width
+        self.width, channels = size.width, channels or size.width
         self.subsampling = nn.ModuleList(
-            nn.Conv2d(channels, size.width, 3, stride=2, padding=(1, 0)) for channels in (1, size.width)
-        )
-        self.linear = nn.Linear(size.width * (((features - 1) // 2 - 1) // 2), size.width)
+            nn.Conv2d(before, channels, 3, stride=2, padding=(1, 0)) for before in (1, channels)
+        ).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.linear = nn.Linear(channels * (((features - 1) // 2 - 1) // 2), size.width)
         self.dropout = nn.Dropout(size.dropout)
         self.blocks = nn.ModuleList(ConformerBlock(size, Block(attention=True)) for _ in range(layers))
 
     def forward(self, frames: Tensor, mask: Tensor | None) -> tuple[Tensor, Tensor | None]:
         image = frames[:, None]  # [batch, channels, time, frequency]
         for convolution in self.subsampling:
-            image = F.relu(convolution(image if mask is None else image * mask[:, None, :, None]))
+            image = convolution(image if mask is None else image * mask[:, None, :, None]).relu_()
             mask = None if mask is None else mask[:, ::2]
         frames = self.dropout(self.linear(image.permute(0, 2, 3, 1).flatten(2)))
         for block in self.blocks:

@@ -13,7 +13,7 @@ parts:
   conformer:
     full: {}
     small:
-      encoder: {size: &small-conformer {width: 96, heads: 4, feed_forward_ratio: 2}}
+      encoder: {channels: 16, size: &small-conformer {width: 64, heads: 2, feed_forward_ratio: 2, dropout: 0}}
       slots: *small-conformer
       training: {epochs: 8, min_steps: 1200, learning_rate: 0.002, muon_learning_rate: 0.004}
     tiny:

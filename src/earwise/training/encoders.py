@@ -77,8 +77,10 @@ def count(module: nn.Module) -> int:
 
 def _maker(name: str, settings: Encoder) -> Callable[[int], nn.Module] | None:
     layers = {"layers": settings.layers} if settings.layers else {}
-    if kind := {"conformer": scratch.ConformerEncoder, "lstm": scratch.LstmEncoder}.get(name):
-        return partial(kind, size=settings.size, **layers)
+    if name == "conformer":
+        return partial(scratch.ConformerEncoder, size=settings.size, channels=settings.channels, **layers)
+    if name == "lstm":
+        return partial(scratch.LstmEncoder, size=settings.size, **layers)
     return plugins.function(name)
 
 

@@ -54,8 +54,9 @@ def to_int8(graph: bytes, tables: bool = False) -> bytes:
 
 
 def to_safetensors(weights: dict[str, Tensor]) -> bytes:
-    """An LSTM that has been on a GPU keeps all its weights in one block, which the format does not allow."""
-    return safetensors.torch.save({name: tensor.clone() for name, tensor in weights.items()})
+    """The format wants each tensor apart and in plain order, which LSTMs and convolutions do not keep to."""
+    plain = torch.contiguous_format
+    return safetensors.torch.save({name: own.clone(memory_format=plain) for name, own in weights.items()})
 
 
 @contextmanager
