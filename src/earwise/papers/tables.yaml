@@ -15,7 +15,7 @@ parts:
     small:
       encoder: {channels: 16, size: &small-conformer {width: 64, heads: 2, feed_forward_ratio: 2, dropout: 0}}
       slots: *small-conformer
-      training: {epochs: 8, min_steps: 1200, learning_rate: 0.002, muon_learning_rate: 0.004}
+      training: {epochs: 4, min_steps: 900, batch_size: 16, checks: 3, learning_rate: 0.002, muon_learning_rate: 0.004}
     tiny:
       encoder: {layers: 1, size: &tiny-conformer {width: 32, heads: 2, feed_forward_ratio: 1}}
       slots: *tiny-conformer
@@ -27,14 +27,14 @@ parts:
       training: {epochs: 20, learning_rate: 0.0002, muon_learning_rate: 0, encoder_learning_rate: 0.00002}
     small:
       text: {tuned_layers: 1}
-      training: {epochs: 10, min_steps: 200}
+      training: {epochs: 4, min_steps: 200, batch_size: 2, checks: 4}
     tiny:
       text: {layers: 1}
       conversation: {width: 32, heads: 2}
       training: *tiny-training
   tuned-whisper:
     full: {encoder: {tuned_layers: 4}}
-    small: {encoder: {tuned_layers: 1}}
+    small: {}  # Even one tuned layer makes a step four times as slow.
     tiny: {encoder: {layers: 1, tuned_layers: 1}}
   lstm:
     full:
