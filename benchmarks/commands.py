@@ -3,132 +3,198 @@
 import argparse
 import shutil
 import time
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 
+import large_grammar
 import numpy as np
-import pvrhino
+import rhino
 import yaml
+from coffee_sets import RATIOS_DB, Coffee, read_folder
+from matplotlib import pyplot
 from measuring import best_seconds, earwise_command, main, report, share
 
 import earwise
 from earwise import sources
-from earwise.audio import decoding
 from earwise.audio.decoding import SAMPLE_RATE
 from earwise.evaluation.commands import is_right
 from earwise.labels import Meaning
-from earwise.synthesis.augmentation import mix, stretch
 
-RATIOS_DB = range(6, 25, 3)
-
-
-class Rhino:
-    """Fed as its own benchmark feeds it. Only its `process` calls are timed."""
-
-    def __init__(self, context: Path) -> None:
-        self.engine, self.seconds = pvrhino.create(context_path=str(context), sensitivity=0.75), 0.0
-
-    def __call__(self, samples: np.ndarray) -> Meaning | None:
-        size = self.engine.frame_length
-        pcm = (np.pad(samples, (0, 2 * SAMPLE_RATE)) * 32767).astype(np.int16)
-        frames = pcm[: len(pcm) // size * size].reshape(-1, size).tolist()
-        started = time.process_time()
-        is_done = any(map(self.engine.process, frames))
-        self.seconds += time.process_time() - started
-        while not is_done:  # It has no other way to start afresh. What it says now does not count.
-            if self.engine.process([0] * size):
-                self.engine.get_inference()
-                return None
-        found = self.engine.get_inference()
-        return Meaning(found.intent, found.slots) if found.is_understood else None
+PRESETS = ("default", "fast", "accurate")
+NOISES = ("kitchen", "babble")
 
 
-def read(path: Path) -> np.ndarray:
-    return decoding.read(path, max_seconds=600)
+def train(options: argparse.Namespace, name: str, source: Path | dict, *rest: object) -> earwise.CommandModel:
+    if isinstance(source, dict):
+        (options.work / f"{name}.yaml").write_text(yaml.safe_dump(source, sort_keys=False))
+        source = options.work / f"{name}.yaml"
+    cost = earwise_command("train", source, "-o", options.work / name, *rest, cache=options.work / "cache")
+    model = earwise.load(options.work / name)
+    report(f"{name}, training", f"{cost}; {model.folder.runtime_bytes() / 1e6:.1f} MB to run")
+    return model
+
+
+def empty_cache(options: argparse.Namespace) -> None:
+    shutil.rmtree(options.work / "cache", ignore_errors=True)
 
 
 def coffee_training(options: argparse.Namespace) -> None:
-    grammar, cache = options.data / "coffee" / "commands.rhino.yaml", options.work / "coffee-cache"
-    shutil.rmtree(cache, ignore_errors=True)
-    report("Coffee, training", earwise_command("train", grammar, "-o", options.work / "coffee", cache=cache))
+    empty_cache(options)
+    train(options, "default", options.data / "coffee" / "commands.rhino.yaml")
 
 
 def coffee_retraining(options: argparse.Namespace) -> None:
     document = yaml.safe_load((options.data / "coffee" / "commands.rhino.yaml").read_text())
     document["context"]["slots"]["coffeeDrink"].append("flat white")
-    (edited := options.work / "edited.yaml").write_text(yaml.safe_dump(document, sort_keys=False))
-    cost = earwise_command(
-        "train", edited, "-o", options.work / "edited", cache=options.work / "coffee-cache"
-    )
-    report("Coffee, training again with one more value", cost)
+    train(options, "one-more-value", document)
+
+
+def coffee_presets(options: argparse.Namespace) -> None:
+    """These start from the default's cache."""
+    for preset in PRESETS[1:]:
+        train(options, preset, options.data / "coffee" / "commands.rhino.yaml", "--preset", preset)
+
+
+def coffee_models(options: argparse.Namespace) -> dict[str, earwise.CommandModel]:
+    return {name: earwise.load(options.work / name) for name in PRESETS if (options.work / name).exists()}
 
 
 def coffee(options: argparse.Namespace) -> None:
-    model, rhino = earwise.load(options.work / "coffee", threads=1), Rhino(options.rhino)
-    report("Runtime files", f"{model.folder.runtime_bytes() / 1e6:.1f} MB")
-    recordings = sources.read([options.data / "coffee" / "recordings.csv"]).recordings
-    clean, kitchen = [read(r.path) for r in recordings], read(options.data / "coffee" / "kitchen.flac")
-    rng, pairs = np.random.default_rng(0), []
-    conditions = {"clean": [clean]} | {
-        "kitchen noise": (
-            [mix(c, stretch(kitchen, len(c), rng), ratio) for c in clean] for ratio in RATIOS_DB
+    """The engines take turns on each clip, so a slow spell of the machine hits all alike."""
+    sets, answers = Coffee(options.data), []
+
+    def hear(name: str, model: earwise.CommandModel, samples: np.ndarray) -> tuple[Meaning | None, float]:
+        started = time.process_time()
+        result = model.predict(samples, SAMPLE_RATE)
+        seconds = time.process_time() - started
+        answers.extend([result] * (name == "default"))
+        return Meaning(result.intent, result.slots) if result.understood else None, seconds
+
+    engines = {name: partial(hear, name, model) for name, model in coffee_models(options).items()}
+    engines["Rhino"] = partial(rhino.hear, options.rhino)
+    rows, truths = defaultdict(list), []
+    for noise, ratio in [("clean", None), *((noise, ratio) for noise in NOISES for ratio in RATIOS_DB)]:
+        for clip, truth in zip(
+            sets.in_noise(noise, ratio) if ratio else sets.clean, sets.meanings, strict=True
+        ):
+            truths.append(truth)
+            for name, engine in engines.items():
+                found, seconds = engine(clip)
+                is_same = found is not None and found.key == truth.key
+                rows[noise, name].append((is_same, found is not None, len(clip) / SAMPLE_RATE, seconds))
+    curves = {}
+    for (noise, name), own in rows.items():
+        right, understood, heard, spent = np.array(own).T
+        curves[noise, name] = 100 * right.reshape(-1, len(sets.clean)).mean(axis=1)
+        wrong, speed = (understood - right).sum(), heard.sum() / spent.sum()
+        figures = f"{wrong:.0f} misunderstood; {speed:.0f} times real time"
+        report(
+            f"{noise}, {name}",
+            f"{share(right.astype(bool).tolist())}; {figures}; {curves[noise, name].round(1)}",
         )
-    }
-    for name, sets in conditions.items():
-        ours, theirs, heard, spent, rhino.seconds = [], [], 0.0, 0.0, 0.0
-        for clips in sets:
-            for samples, recording in zip(clips, recordings, strict=True):
-                started = time.process_time()
-                result = model.predict(samples, SAMPLE_RATE, threshold=0)
-                spent += time.process_time() - started
-                heard += len(samples) / SAMPLE_RATE
-                pairs.append((result.confidence, is_right(recording.meaning, result)))
-                ours.append(pairs[-1][1] and result.confidence >= model.thresholds.default)
-                theirs.append((found := rhino(samples)) is not None and found.key == recording.meaning.key)
-        for engine, right, seconds in (("Earwise", ours, spent), ("Rhino", theirs, rhino.seconds)):
-            report(f"Coffee, {name}, {engine}", f"{share(right)}, {heard / seconds:.0f} times real time")
-    confidences, right = np.array(pairs).T
+    plot(curves, options.work / "noise.png")
+    reliability(answers, truths)
+
+
+def reliability(answers: list[earwise.Command], truths: list[Meaning]) -> None:
+    closest = (answer if answer.understood else answer.alternatives[0] for answer in answers)
+    right = np.array([Meaning(c.intent, c.slots).key == t.key for c, t in zip(closest, truths, strict=True)])
+    confidences = np.array([answer.confidence for answer in answers])
     for low, high in ((0, 0.5), (0.5, 0.9), (0.9, 1)):
         chosen = (confidences >= low) & (confidences < high)
-        figure = (
-            f"mean {confidences[chosen].mean():.2f}, right {right[chosen].mean():.2f}, {chosen.sum()} clips"
-        )
+        figure = f"mean {confidences[chosen].mean():.2f}, closest right {share(right[chosen].tolist())}"
         report(f"Confidence from {low} to {high}", figure)
-    false_accepts(model, options)
-    paths = [recording.path for recording in recordings]
+
+
+def plot(curves: dict[tuple[str, str], np.ndarray], path: Path) -> None:
+    figure, panels = pyplot.subplots(1, len(NOISES), figsize=(9, 3.4), layout="constrained")
+    for panel, noise in zip(panels, NOISES, strict=True):
+        for name in (name for own, name in curves if own == noise):
+            style = {"color": "black", "linestyle": "--"} if name == "Rhino" else {}
+            label = "Rhino 1.6" if name == "Rhino" else f"Earwise, {name}"
+            panel.plot(RATIOS_DB, curves[noise, name], marker="o", markersize=4, label=label, **style)
+        panel.set(title=noise.capitalize(), xlabel="Speech over noise (dB)", xticks=RATIOS_DB)
+        panel.set(ylabel="Exactly right (%)", ylim=(None, 101))
+        panel.grid(alpha=0.3)
+    panels[0].legend()
+    figure.savefig(path, dpi=110)
+
+
+def coffee_rejections(options: argparse.Namespace) -> None:
+    sets = Coffee(options.data)
+    sounds = {"talk": sets.talk(), "real orders cut short": sets.cut_short()} | sets.near_misses()
+    report("Talk", f"{sum(map(len, sounds['talk'])) / SAMPLE_RATE / 60:.0f} minutes in its turns")
+    for name, model in coffee_models(options).items():
+        accepted(name, model, sounds | other_sounds(options))
+
+
+def coffee_interfaces(options: argparse.Namespace) -> None:
+    model, paths = earwise.load(options.work / "default"), Coffee(options.data).paths
     seconds = best_seconds(lambda: [model.predict(path) for path in paths], 1)
     report("Python, from FLAC files", f"{1000 * seconds / len(paths):.1f} ms a clip")
-    report("Command line, one clip", earwise_command("predict", model.folder.path, paths[0]))
+    for clips in (paths[:1], paths * 8):
+        report(f"Command line, {len(clips):,} clips", earwise_command("predict", model.folder.path, *clips))
+
+
+def words(options: argparse.Namespace) -> None:
+    recordings = sources.read([options.data / "english-words"]).recordings
+    intents = {r.meaning.intent: {"data": [{"sentences": [r.meaning.intent]}]} for r in recordings}
+    model = train(options, "words", {"language": "en", "intents": intents})
+    report("words", share([is_right(r.meaning, model.predict(r.path)) for r in recordings]))
+    accepted("words", model, other_sounds(options))
+
+
+def smart_home(options: argparse.Namespace) -> None:
+    spoken(train(options, "smart-home", grammar := Path(__file__).with_name("smart-home.yaml")), grammar)
+
+
+def large(options: argparse.Namespace) -> None:
+    spoken(train(options, "large", large_grammar.GRAMMAR), options.work / "large.yaml")
+
+
+def spoken(model: earwise.CommandModel, grammar: Path) -> None:
+    scores = earwise.evaluate(model, grammar)
+    right = [True] * (scores.commands - len(scores.mistakes)) + [False] * len(scores.mistakes)
+    report(f"{grammar.stem} (synthetic voice)", f"{share(right)}; {scores.rejected} rejected")
+    report("Slots", {name: (round(own["recall"], 3), own["count"]) for name, own in scores.slots.items()})
     report(
-        f"Command line, {len(paths)} clips", earwise_command("predict", model.folder.path, *paths, "--json")
+        "Intents", {name: (round(own["accuracy"], 3), own["count"]) for name, own in scores.intents.items()}
     )
 
 
 def arabic(options: argparse.Namespace) -> None:
-    words, cache, output = (
-        options.data / "arabic-words",
-        options.work / "arabic-cache",
-        options.work / "arabic",
-    )
-    shutil.rmtree(cache, ignore_errors=True)
-    report("Arabic, training", earwise_command("train", words / "train", "-o", output, cache=cache))
-    model = earwise.load(output)
-    tests = sources.read([words / "test"]).recordings
-    report("Arabic, test speakers", share([is_right(r.meaning, model.predict(r.path)) for r in tests]))
-    false_accepts(model, options)
+    empty_cache(options)
+    model = train(options, "arabic", options.data / "arabic-words" / "train")
+    tests = sources.read([options.data / "arabic-words" / "test"]).recordings
+    report("arabic", share([is_right(r.meaning, model.predict(r.path)) for r in tests]))
+    accepted("arabic", model, other_sounds(options))
 
 
-def false_accepts(model: earwise.CommandModel, options: argparse.Namespace) -> None:
-    sets = {name: map(read, decoding.files_in(options.data / name)) for name in ("not-commands", "noises")}
+def other_sounds(options: argparse.Namespace) -> dict[str, Iterable[np.ndarray]]:
     rng = np.random.default_rng(0)
-    sets["silence"] = (rng.normal(0, level, 3 * SAMPLE_RATE) for level in (0, 1e-5, 1e-4, 1e-3, 1e-2))
-    for name, clips in sets.items():
-        accepted = [model.predict(samples, SAMPLE_RATE).understood for samples in clips]
-        report(
-            f"{model.folder.path.name.capitalize()}, {name} accepted", f"{sum(accepted)} of {len(accepted)}"
-        )
+    silence = (rng.normal(0, level, 3 * SAMPLE_RATE) for level in (0, 1e-5, 1e-4, 1e-3, 1e-2))
+    return {name: read_folder(options.data / name) for name in ("not-commands", "noises")} | {
+        "silence": silence
+    }
+
+
+def accepted(name: str, model: earwise.CommandModel, sets: dict[str, Iterable[np.ndarray]]) -> None:
+    for kind, clips in sets.items():
+        flags = [model.predict(samples, SAMPLE_RATE).understood for samples in clips]
+        report(f"{name}, {kind} accepted", f"{sum(flags)} of {len(flags)}")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rhino", type=Path, required=True, help="the coffee grammar compiled for Rhino 1.6")
-    main(parser, [coffee_training, coffee, coffee_retraining, arabic])
+    on_coffee = (
+        coffee_training,
+        coffee_retraining,
+        coffee_presets,
+        coffee,
+        coffee_rejections,
+        coffee_interfaces,
+    )
+    main(parser, [*on_coffee, words, smart_home, large, arabic])

@@ -115,9 +115,10 @@ def test_decoding_gives_the_best_that_the_grammar_allows(grammar_of):
             for meaning in possible
         ]
         best = np.argsort(scores)[::-1][:3]
-        found = Decoder(schema)(logits, 3)
-        assert [meaning.key for meaning, _ in found] == [possible[index].key for index in best]
-        assert [score for _, score in found] == pytest.approx([scores[index] for index in best])
+        decoder = Decoder(schema)
+        found = decoder.best(decoder.scores(logits), 3)
+        assert [decoder.meaning(picks).key for picks in found] == [possible[index].key for index in best]
+        assert list(found.values()) == pytest.approx([scores[index] for index in best])
 
 
 def test_recordings_allow_combinations_that_they_lack():

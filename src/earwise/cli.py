@@ -49,7 +49,7 @@ def train(
     preset: Annotated[str, typer.Option(metavar="NAME", help="See 'earwise presets'.")] = "default",
     config: Config = None,
     encoder: Annotated[
-        str | None, typer.Option(metavar="NAME", help="A Whisper model's name or folder, conformer or lstm.")
+        str | None, typer.Option(metavar="NAME", help="A Whisper's size, name or folder; conformer; lstm.")
     ] = None,
     language: Language = None,
     slots: Slots = None,

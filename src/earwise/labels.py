@@ -23,6 +23,11 @@ def fold(value: Value) -> str:
     return " ".join(unicodedata.normalize("NFC", text).casefold().split())
 
 
+def letters(text: str) -> str:
+    """The form in which wordings are compared: no case, spaces or punctuation."""
+    return "".join(filter(str.isalnum, fold(text)))
+
+
 def plain(value: Value) -> Value:
     return int(value) if isinstance(value, float) and value.is_integer() else value
 

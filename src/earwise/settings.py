@@ -84,7 +84,7 @@ class Text(Pretrained):
 
 class Synthesis(Record):
     sentences: Size | None = None  # By default, in step with the grammar's intents and values.
-    near_misses: Share = 0.3  # per sentence
+    near_misses: Share = 0.4  # per sentence
     scrambled: Share = 0.25  # per recording
     other_speech: Count | None = None  # By default, more beside a grammar than beside recordings alone.
     noises: Count | None = None
@@ -101,6 +101,7 @@ class Augmentation(Record):
 
 
 class Slots(Blocks):
+    width: Size = 96
     stacked_frames: Size = 2
     shared_blocks: Count = 2
     shared: Block = Block()
@@ -168,6 +169,7 @@ class Settings(Record):
     device: Literal["auto", "cpu", "cuda"] = "auto"
     int8: bool = True
     trim_silence: bool = True
+    second_pass: Share | None = None  # for clips under this confidence; by default, where it suits
     threshold: Share = 0.5
     thresholds: dict[str, Share] = {}  # by intent or act
     encoder: Encoder = Encoder()

@@ -4,7 +4,9 @@ import re
 from functools import cache
 
 from earwise.grammar.tree import Blank, Choice, Entry, Grammar, Node, Permutation, Text
-from earwise.labels import fold
+from earwise.labels import letters
+
+_letters_of = cache(letters)
 
 
 def matches(grammar: Grammar, text: str) -> bool:
@@ -13,16 +15,16 @@ def matches(grammar: Grammar, text: str) -> bool:
         without = re.sub(rf"\b{re.escape(word)}\b", " ", text, flags=re.IGNORECASE)
         if without != text and matches(grammar, without):
             return True
-    letters = _letters(text)
+    said = letters(text)
 
     @cache
     def ends(node: Node, start: int) -> frozenset[int]:
         """Where `node` can end if it starts at `start`."""
         if isinstance(node, Text):
-            own = _letters(node.text)
-            return frozenset([start + len(own)] if letters.startswith(own, start) else [])
+            own = _letters_of(node.text)
+            return frozenset([start + len(own)] if said.startswith(own, start) else [])
         if isinstance(node, Blank):
-            digits = len(letters) - start - len(letters[start:].lstrip("0123456789"))
+            digits = len(said) - start - len(said[start:].lstrip("0123456789"))
             number = frozenset(range(start + 1, start + digits + 1))
             options = (ends(e.spoken, start) if isinstance(e, Entry) else number for e in node.entries)
             return frozenset().union(*options)
@@ -41,9 +43,4 @@ def matches(grammar: Grammar, text: str) -> bool:
             for end in in_turn(items[:first] + items[first + 1 :], middle, any_order)
         )
 
-    return any(len(letters) in ends(template.body, 0) for template in grammar.templates)
-
-
-@cache
-def _letters(text: str) -> str:
-    return re.sub(r"[\W_]+", "", fold(text))
+    return any(len(said) in ends(template.body, 0) for template in grammar.templates)

@@ -15,13 +15,14 @@ Words = Callable[[int, np.random.Generator], str]  # that many random words
 
 _NEGATIONS = {
     "de": ["nicht", "bitte nicht", "kein"],
-    "en": ["don't", "do not", "don't", "never", "not", "please don't"],
+    "en": ["don't", "do not", "don't", "never", "not", "please don't", "won't", "wouldn't"],
     "es": ["no"],
     "fr": ["ne pas", "pas"],
     "it": ["non"],
     "nl": ["niet", "geen"],
     "pt": ["não"],
 }
+_SUBJECTS = ("i", "i'd", "we", "we'd")  # A negation follows these, and comes before any other first word.
 
 
 def near_miss(command: Sentence, grammar: Grammar, words: Words) -> Sentence | None:
@@ -29,18 +30,19 @@ def near_miss(command: Sentence, grammar: Grammar, words: Words) -> Sentence | N
     rng = generator(command.seed, "near miss")
     seed = stable_hash(command.seed, "near miss")
     for _ in range(5):
-        if rng.random() < 0.45 and (unlisted := _unlisted_value(command, grammar, words, rng)):
+        if rng.random() < 0.35 and (unlisted := _unlisted_value(command, grammar, words, rng)):
             return replace(unlisted, seed=seed)
         tokens = command.written.split()
         cut = int(rng.integers(1, max(len(tokens), 2)))
         negations = _NEGATIONS.get(grammar.language.split("-")[0])
         kind = rng.random()
-        if kind < 0.25:
-            tokens = tokens[: min(cut, 1 + len(tokens) * 2 // 3)]
-        elif kind < 0.35:
+        if kind < 0.3:
+            tokens = tokens[:cut]
+        elif kind < 0.38:
             tokens = tokens[max(cut, len(tokens) // 2) :]  # A command with its first word lost is still one.
-        elif kind < 0.65 and negations:
-            tokens.insert(one_of([0, 0, 0, 1], rng), one_of(negations, rng))
+        elif kind < 0.8 and negations:
+            place = int(rng.random() < (0.9 if tokens[0].lower() in _SUBJECTS else 0.2))
+            tokens.insert(place, one_of(negations, rng))
         else:
             mention = tokens[cut - 1 : cut + rng.integers(4)]
             tokens = [words(int(rng.integers(2, 6)), rng), *mention, words(int(rng.integers(5)), rng)]

@@ -11,11 +11,15 @@ from earwise import hub
 from earwise.errors import SettingsError, choices
 from earwise.settings import Encoder, primary
 
+SIZES = ("tiny", "base", "small")
 ENGLISH_VOCABULARY = 51_864  # The multilingual models have more tokens.
 
 
-def default_name(language: str | None) -> str:
-    return "openai/whisper-tiny.en" if primary(language or "") == "en" else "openai/whisper-tiny"
+def full_name(name: str | None, language: str | None) -> str:
+    """A size, such as "base", stands for OpenAI's model of that size that suits the language."""
+    if name and name not in SIZES:
+        return name
+    return f"openai/whisper-{name or SIZES[0]}" + ".en" * (primary(language or "") == "en")
 
 
 def language_code(language: str) -> str:

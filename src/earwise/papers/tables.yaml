@@ -5,6 +5,7 @@ always:
   data_seed: 0
   int8: false
   trim_silence: false
+  second_pass: 0
   threshold: 0.5
   synthesis: {near_misses: 0, scrambled: 0, other_speech: 0, noises: 0}
   conversation: {hidden_speakers: 0, tune_thresholds: false, members: 1, trial: false, drop_frame: 256}

@@ -15,10 +15,12 @@ from earwise.runtime.description import Calibration
 from earwise.runtime.folder import Folder
 from earwise.runtime.frontend import WINDOW_SECONDS, Frontend
 from earwise.runtime.graph import Graph
+from earwise.runtime.second_pass import SecondPass, Wording
 from earwise.runtime.thresholds import Thresholds
 
 MAX_SECONDS = 600
 ALTERNATIVES = 3
+UNCONFIRMED = 0.02  # what is left of a meaning's confidence if the second pass does not find it
 
 
 @dataclass(frozen=True)
@@ -73,7 +75,11 @@ class CommandModel:
         saved = Thresholds(self.intents, about.threshold, about.thresholds)
         self.thresholds = saved.changed(threshold, thresholds)
         self._network = Graph(folder.read("slots.onnx"), threads)
-        self._decoder = Decoder(about.job.labels)
+        self._decoder, self._second_pass = Decoder(about.job.labels), None
+        if about.job.second_pass:
+            memory, step = (Graph(folder.read(role), threads) for role in ("memory.onnx", "decoder.onnx"))
+            wording = Wording.model_validate_json(folder.read("wording.json"))
+            self._second_pass = SecondPass(wording, memory, step, self._decoder)
 
     @property
     def intents(self) -> list[str]:
@@ -108,10 +114,14 @@ class CommandModel:
     def rank(self, frames: np.ndarray) -> list[Alternative]:
         """The closest meanings, from the frontend's output."""
         logits = self._network(frames=frames[None])[0]
-        return [
-            _alternative(meaning, confidence(log_p, self._job.calibration))
-            for meaning, log_p in self._decoder(logits, ALTERNATIVES + 1)
-        ]
+        scores = self._decoder.scores(logits)
+        best = self._decoder.best(scores, ALTERNATIVES + 1)
+        chances = {picks: confidence(log_p, self._job.calibration) for picks, log_p in best.items()}
+        if self._second_pass and max(chances.values()) < self._job.second_pass:
+            chances = {picks: UNCONFIRMED * own for picks, own in chances.items()}
+            chances |= self._second_pass(frames, scores)
+        ranked = sorted(chances, key=lambda picks: -chances[picks])[: ALTERNATIVES + 1]
+        return [_alternative(self._decoder.meaning(picks), chances[picks]) for picks in ranked]
 
 
 def decide(ranking: list[Alternative], thresholds: Thresholds, path: str | None = None) -> Command:

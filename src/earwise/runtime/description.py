@@ -32,6 +32,7 @@ class Commands(BaseModel):
     labels: Schema
     calibration: Calibration
     trim_silence: bool
+    second_pass: float = 0  # for clips under this confidence
     examples: list[str]  # sentences that the model can be asked
 
 

@@ -1,4 +1,4 @@
-"""An ONNX graph with one output."""
+"""An ONNX graph."""
 
 from pathlib import Path
 
@@ -15,4 +15,7 @@ class Graph:
         self._session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
 
     def __call__(self, **inputs: np.ndarray) -> np.ndarray:
-        return self._session.run(None, inputs)[0]
+        return self.outputs(**inputs)[0]
+
+    def outputs(self, **inputs: np.ndarray) -> list[np.ndarray]:
+        return self._session.run(None, inputs)

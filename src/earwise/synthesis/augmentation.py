@@ -10,7 +10,7 @@ from earwise.audio.decoding import SAMPLE_RATE
 from earwise.draws import log_uniform, one_of
 from earwise.synthesis import noise
 
-REVISION = 1  # Raise it with any change to the sound, here or in `noise`, so that frames are made again.
+REVISION = 3  # Raise it with any change to the sound, here or in `noise`, so that frames are made again.
 _LOUDNESS_SAMPLES = 2048
 
 
@@ -71,7 +71,7 @@ def _background(
 ) -> np.ndarray:
     if recorded and rng.random() < 0.5:
         return stretch(one_of(recorded, rng), length, rng)
-    if talkers and rng.random() < 0.25:
+    if talkers and rng.random() < 0.35:
         return babble(talkers, int(rng.integers(2, 9)), length, rng)
     return noise.generate(length, rng)
 

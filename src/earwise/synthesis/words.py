@@ -35,6 +35,10 @@ class Vocabulary:
             ranks = rng.random(count) * len(self.words)
         return " ".join(self.words[int(rank)] for rank in ranks)
 
+    def short(self, rng: np.random.Generator) -> str:
+        """The kind of word that is most easily taken for a one-word command."""
+        return min((self.words[int(len(self.words) * rng.random() ** 2)] for _ in range(5)), key=len)
+
 
 @cache
 def _words(language: str) -> list[str]:

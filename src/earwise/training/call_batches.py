@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from earwise.draws import stable_hash
-from earwise.labels import fold
+from earwise.labels import letters
 from earwise.models.hierarchy import Batch, drop_frame
 from earwise.runtime.conversations import who_speaks
 from earwise.settings import Conversation, Settings
@@ -79,8 +79,7 @@ class Batcher:
                 window = [numbers.setdefault((position, index), len(numbers)) for index in seen]
                 windows.append([-1] * (size - len(window)) + window)
                 who.append(who_speaks([None if is_mono else turns[n].speaker for n in seen], roles, size))
-                letters = "".join(filter(str.isalnum, fold(turns[current].text or "")))
-                wording.append(stable_hash(letters) >> 1)
+                wording.append(stable_hash(letters(turns[current].text or "")) >> 1)
                 targets.append([act in (turns[current].acts or ()) for act in self.acts])
         inputs = {
             kind: _in_groups(

@@ -19,7 +19,7 @@ from earwise.audio import activity, decoding, segments
 from earwise.audio.decoding import SAMPLE_RATE
 from earwise.audio.segments import Segment
 from earwise.cache import Cache
-from earwise.draws import generator, one_of
+from earwise.draws import generator, log_uniform, one_of
 from earwise.errors import AudioError, SourceError
 from earwise.progress import track
 from earwise.runtime.commands import MAX_SECONDS
@@ -191,7 +191,7 @@ def _encoded(job: tuple[Sound, int], cache: Cache, recipe: Recipe) -> list[Frame
             samples = augmentation.scramble(activity.trim(samples), rng)
         if copy:
             conditions = recipe.noise_ratio_db, recipe.telephone_share, talkers, noises
-            samples = augmentation.augment(samples, *conditions, 1.0 if recipe.trims else 0.3, rng)
+            samples = augmentation.augment(samples, *conditions, 2.0 if recipe.trims else 0.3, rng)
         return frontend(activity.trim(samples) if recipe.trims else activity.normalise(samples))
 
     def key(copy: int) -> object:
@@ -212,7 +212,7 @@ def _samples(sound: Sound, noises: list[np.ndarray]) -> np.ndarray:
             raise AudioError(f"{sound.path}: the file changed during training.")
         return samples
     rng = generator(sound)
-    length = int(rng.uniform(0.5, 5) * SAMPLE_RATE)
+    length = int(log_uniform(0.1, 5, rng) * SAMPLE_RATE)  # A short one is easily taken for a word.
     if noises and rng.random() < 0.5:
         return augmentation.stretch(one_of(noises, rng), length, rng)
     return noise.generate(length, rng)

@@ -93,7 +93,7 @@ def from_recordings(recordings: list[Recording], settings: Settings) -> list[Exa
 
 def with_counts(settings: Settings, has_grammar: bool) -> Settings:
     """Fill in how much other speech and noise to make."""
-    own, (speech, noises) = settings.synthesis, (400, 300) if has_grammar else (200, 200)
+    own, (speech, noises) = settings.synthesis, (600, 300) if has_grammar else (240, 200)
     counts: dict[str, Any] = {"other_speech": speech, "noises": noises} | own.model_dump(exclude_none=True)
     return settings.model_copy(update={"synthesis": Synthesis(**counts)})
 
@@ -133,7 +133,8 @@ def _other_speech(settings: Settings) -> list[Speech]:
     for index in range(count):
         rng = generator(settings.draws, "other speech", index)
         cast, words = one_of(speakers, rng)
-        text = words(int(rng.integers(1, 3) if rng.random() < 0.4 else rng.integers(3, 15)), rng)
+        length = int(rng.integers(1, 3) if rng.random() < 0.3 else rng.integers(3, 15))
+        text = words.short(rng) if rng.random() < 0.45 else words(length, rng)
         speeches.append(cast.speech(text, stable_hash(settings.draws, "other speech", index)))
     return speeches
 

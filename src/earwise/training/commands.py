@@ -14,6 +14,7 @@ from earwise.draws import stable_hash
 from earwise.errors import SettingsError, SourceError, choices, some
 from earwise.evaluation import commands as evaluation
 from earwise.grammar import combinations
+from earwise.grammar.tree import Grammar
 from earwise.labels import Meaning, Schema, fold
 from earwise.models.pdse import SlotObjective
 from earwise.models.slots import SlotModel
@@ -25,7 +26,7 @@ from earwise.runtime.thresholds import Thresholds
 from earwise.settings import Settings
 from earwise.sources import Commands
 from earwise.synthesis.voices import Speech
-from earwise.training import clips, command_examples, encoders, export, trainer
+from earwise.training import clips, command_examples, encoders, export, second_pass, trainer
 from earwise.training.calibration import calibrate
 from earwise.training.clips import Frames, Recorded
 from earwise.training.command_examples import Example
@@ -49,13 +50,16 @@ class Learned:
     network: SlotModel
     encoder: encoders.Parts
     schema: Schema
+    grammar: Grammar | None
     examples: list[Example]
     held_out: list[Item]
     outcome: trainer.Outcome
 
 
 def learn(sources: Commands, settings: Settings, accelerator: Accelerator) -> Learned:
-    schema = _schema(sources)
+    schema, is_complete = _schema(sources)
+    level = second_pass.level(settings, schema, is_complete)
+    settings = settings.model_copy(update={"second_pass": level})
     Thresholds(schema.intents, settings.threshold, {}).changed(None, settings.thresholds)
     settings = command_examples.with_counts(_with_slot_names(settings, schema), sources.grammar is not None)
     recordings = [recording for recording in sources.recordings if recording.split != "test"]
@@ -87,7 +91,7 @@ def learn(sources: Commands, settings: Settings, accelerator: Accelerator) -> Le
         pretrained=encoder.pretrained_parameters,
         clipped_apart=objective.clipped_apart(),
     )
-    return Learned(settings, network, encoder, schema, examples, held_out, outcome)
+    return Learned(settings, network, encoder, schema, sources.grammar, examples, held_out, outcome)
 
 
 def package(learned: Learned) -> tuple[description.Description, dict[str, bytes]]:
@@ -101,6 +105,7 @@ def package(learned: Learned) -> tuple[description.Description, dict[str, bytes]
             labels=learned.schema,
             calibration=calibration,
             trim_silence=settings.trim_silence,
+            second_pass=settings.second_pass or 0,
             examples=_sample_sentences(examples),
         ),
         threshold=thresholds.default,
@@ -108,14 +113,18 @@ def package(learned: Learned) -> tuple[description.Description, dict[str, bytes]
         settings=settings.model_dump(),
     )
     heard = sorted({example.sound.fingerprint for example in examples if isinstance(example.sound, Recorded)})
-    return about, {role: path.read_bytes() for role, path in learned.encoder.files.items()} | {
+    files = {role: path.read_bytes() for role, path in learned.encoder.files.items()}
+    if learned.grammar and settings.second_pass:
+        files |= second_pass.files(learned.grammar, learned.schema, settings)
+    return about, files | {
         "slots.onnx": graph,
         "weights.safetensors": export.to_safetensors(learned.network.state_dict()),
         "trained-on.txt": "\n".join(heard).encode(),
     }
 
 
-def _schema(sources: Commands) -> Schema:
+def _schema(sources: Commands) -> tuple[Schema, bool]:
+    """Also tells whether a commands file allows every meaning."""
     recorded = [r.meaning for r in sources.recordings if r.meaning and r.split != "test"]
     places = some(dict.fromkeys(recording.source for recording in sources.recordings))
     if sources.grammar:
@@ -126,12 +135,12 @@ def _schema(sources: Commands) -> Schema:
             log.warning(
                 "%s: these labels are not in the commands file, and are added to it: %s.", places, names
             )
-        return combinations.schema(written + [combinations.exactly(meaning) for meaning in extra])
+        return combinations.schema(written + [combinations.exactly(meaning) for meaning in extra]), not extra
     if not recorded:
         raise SourceError(f"{places}: there are no commands outside the test split to train on.")
     if len({meaning.key for meaning in recorded}) < 2:
         raise SourceError(f"{places}: there is only one class, '{recorded[0]}'. Training needs at least two.")
-    return combinations.schema(combinations.of_recordings(recorded))
+    return combinations.schema(combinations.of_recordings(recorded)), False
 
 
 def _with_slot_names(settings: Settings, schema: Schema) -> Settings:
@@ -200,14 +209,15 @@ def _export(learned: Learned) -> tuple[bytes, description.Calibration]:
     graphs = [export.to_onnx(learned.network, frames=torch.zeros(1, 101, learned.encoder.input_width))]
     if learned.settings.int8:
         graphs.append(export.to_int8(graphs[0]))
-    decode, outcomes = Decoder(schema), []
+    decoder, outcomes = Decoder(schema), []
     for graph in graphs:
         run = Graph(graph, torch.get_num_threads())
-        best = [decode(run(frames=item.frames.load()[None].astype(np.float32))[0], 1)[0] for item in held_out]
+        logits = (run(frames=item.frames.load()[None].astype(np.float32))[0] for item in held_out)
+        best = [decoder.best(decoder.scores(own), 1).popitem() for own in logits]
         truths = map(_truth, held_out)
         correct = [
-            truth is not None and truth.key == found.key
-            for truth, (found, _) in zip(truths, best, strict=True)
+            truth is not None and truth.key == decoder.meaning(picks).key
+            for truth, (picks, _) in zip(truths, best, strict=True)
         ]
         outcomes.append(([log_p for _, log_p in best], correct))
     # A clip or two either way is chance.

@@ -128,7 +128,7 @@ def package(learned: Learned) -> tuple[description.Description, dict[str, bytes]
     heard = sorted({key for call in learned.heard for key in (call.key, call.text_key)})
     return about, {role: path.read_bytes() for role, path in part.files.items()} | {
         "utterance.onnx": utterance,
-        "conversation.onnx": export.to_onnx(conversation, any_length=False, **window),
+        "conversation.onnx": export.to_onnx(conversation, free=[[]] * len(window), **window),
         "weights.safetensors": export.to_safetensors(weights),
         "trained-on.txt": "\n".join(heard).encode(),
     }

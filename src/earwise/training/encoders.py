@@ -40,7 +40,7 @@ class Parts:
 
 
 def speech(settings: Settings) -> Parts:
-    own, name = settings.encoder, settings.encoder.name or whisper.default_name(settings.language)
+    own, name = settings.encoder, whisper.full_name(settings.encoder.name, settings.language)
     if make := _maker(name, own):
         width = 3 * FILTERBANKS.bands
         module = make(width)
@@ -71,6 +71,10 @@ def text(settings: Settings) -> Parts:
     return Parts(features, tuned, config.hidden_size, config.hidden_size, True, files, count(frozen))
 
 
+def is_whisper(settings: Encoder) -> bool:
+    return not (settings.name and _maker(settings.name, settings))
+
+
 def count(module: nn.Module) -> int:
     return sum(parameter.numel() for parameter in module.parameters())
 
@@ -86,7 +90,7 @@ def _maker(name: str, settings: Encoder) -> Callable[[int], nn.Module] | None:
 
 def _graph(frozen: nn.Module, folder: Path, cut: Pretrained, int8: bool, **example: Tensor) -> Path:
     def write(path: Path) -> None:
-        graph = export.to_onnx(frozen, any_length=True, **example)
+        graph = export.to_onnx(frozen, None, **example)
         path.write_bytes(export.to_int8(graph, tables="tokens" in example) if int8 else graph)
 
     return Cache().file((REVISION, hub.version(folder), cut.layers, cut.tuned_layers, int8), write)

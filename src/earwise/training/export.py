@@ -3,7 +3,7 @@
 import logging
 import tempfile
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -17,14 +17,24 @@ OPSET = 20
 LARGE_BYTES = 8_000_000  # A smaller graph gains too little from int8 to risk any accuracy.
 
 
-def to_onnx(module: nn.Module, any_length: bool = True, **examples: Tensor) -> bytes:
-    """The inputs take the names of the examples. `any_length` frees the second axis of each."""
+def to_onnx(
+    module: nn.Module, free: Sequence[Sequence[int]] | None = None, **examples: Tensor | list[Tensor]
+) -> bytes:
+    """The inputs take the names of the examples, with a number for each of a list.
+
+    `free` gives the axes of each example that can have any size. By default, that is its second.
+    """
+    names, shapes = [], []
+    for (name, example), axes in zip(examples.items(), free or [[1]] * len(examples), strict=True):
+        shape = dict.fromkeys(axes, torch.export.Dim.DYNAMIC)
+        names += [name] if isinstance(example, Tensor) else [f"{name}{n}" for n in range(len(example))]
+        shapes.append(shape if isinstance(example, Tensor) else [shape] * len(example))
     with _quiet():
         program = torch.onnx.export(
             module.eval(),
             tuple(examples.values()),
-            input_names=list(examples),
-            dynamic_shapes=[{1: torch.export.Dim.DYNAMIC} for _ in examples] if any_length else None,
+            input_names=names,
+            dynamic_shapes=shapes,
             opset_version=OPSET,
             verbose=False,
         )

@@ -29,7 +29,7 @@ REVISION = 1  # Raise it with any change to the transcripts.
 BATCH_SIZE = 8
 # Whisper was trained on clips padded to 30 s, and repeats itself on much less. The stock English model does
 # nearly as well with this much silence after a turn, in a quarter of the time.
-SILENCE_SECONDS = {whisper.default_name("en"): 6}
+SILENCE_SECONDS = {whisper.full_name(None, "en"): 6}
 TOKENS_A_SECOND = 6
 LANGUAGE_SAMPLE = 8  # turns
 
@@ -38,7 +38,7 @@ class Recogniser:
     """`name` is a Whisper model, or a `module:function` from a list of 16 kHz arrays to a list of texts."""
 
     def __init__(self, name: str | None, language: str | None, device: torch.device | str = "cpu") -> None:
-        self.name, self.language, self.device = name or whisper.default_name(language), language, device
+        self.name, self.language, self.device = whisper.full_name(name, language), language, device
         self._is_stock = name is None
         self._own: Callable[[list[np.ndarray]], list[str]] | None = plugins.function(self.name)
         if not self._own:
@@ -54,7 +54,7 @@ class Recogniser:
         if not self.language and clips:
             self.language = self._detect(by_length[:LANGUAGE_SAMPLE])
             log.info("The language sounds like '%s'. If it is another, use --language.", self.language)
-            if self._is_stock and whisper.default_name(self.language) != self.name:
+            if self._is_stock and whisper.full_name(None, self.language) != self.name:
                 return Recogniser(None, self.language, self.device).transcribe(clips)
         log.info("Transcribing %d turns with %s.", len(clips), self.name)
         cache, version = Cache(), (REVISION, hub.version(self.folder), self.language)

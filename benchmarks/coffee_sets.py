@@ -1,0 +1,86 @@
+"""The sounds that a model of the coffee grammar is tested on."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from earwise import sources
+from earwise.audio import activity, decoding, segments
+from earwise.audio.decoding import SAMPLE_RATE
+from earwise.draws import generator, one_of
+from earwise.grammar.matching import matches
+from earwise.grammar.sampling import sample
+from earwise.settings import Synthesis
+from earwise.synthesis.augmentation import babble, mix, stretch
+from earwise.synthesis.voices import Cast
+from earwise.training.clips import synthesise
+
+RATIOS_DB = range(6, 25, 3)
+READERS = 6
+NEAR_MISSES = 60  # of each kind
+UNLISTED = {
+    "coffeeDrink": ["hot chocolate", "green tea", "macchiato", "smoothie", "orange juice"],
+    "size": ["huge", "tiny", "regular", "forty ounce"],
+    "roast": ["french roast", "blonde roast"],
+    "numberOfShots": ["quadruple shot", "decaf"],
+    "milkAmount": ["oat milk", "coconut milk", "some foam"],
+    "sugarAmount": ["honey", "some maple syrup", "a bit of cinnamon"],
+}
+NEGATED = ["I don't want", "don't get me", "do not make me", "I wouldn't like", "never give me", "don't brew"]
+
+
+def read(path: Path) -> np.ndarray:
+    return decoding.read(path, max_seconds=600)
+
+
+def read_folder(folder: Path) -> Iterator[np.ndarray]:
+    return map(read, decoding.files_in(folder))
+
+
+class Coffee:
+    def __init__(self, data: Path) -> None:
+        recordings = sources.read([data / "coffee" / "recordings.csv"]).recordings
+        self.data, self.paths = data, [recording.path for recording in recordings]
+        self.meanings, self.clean = [r.meaning for r in recordings], list(map(read, self.paths))
+
+    def in_noise(self, kind: str, ratio_db: int) -> list[np.ndarray]:
+        rng = generator(kind, ratio_db)
+        if kind == "kitchen":
+            kitchen = read(self.data / "coffee" / "kitchen.flac")
+            return [mix(clip, stretch(kitchen, len(clip), rng), ratio_db) for clip in self.clean]
+        readers = list(read_folder(self.data / "not-commands"))
+        return [mix(clip, babble(readers, READERS, len(clip), rng), ratio_db) for clip in self.clean]
+
+    def talk(self) -> list[np.ndarray]:
+        """Every turn of the calls."""
+        calls = sources.read([self.data / "harper-valley"]).calls
+        return [samples for call in calls for _, samples in segments.cut(call.turns)]
+
+    def cut_short(self) -> list[np.ndarray]:
+        """The first half of the real orders that name the drink last, and two things before it."""
+        return [
+            (trimmed := activity.trim(clip))[: len(trimmed) // 2]
+            for clip, meaning in zip(self.clean, self.meanings, strict=True)
+            if len(meaning.slots) > 2 and not {"milkAmount", "sugarAmount"} & set(meaning.slots)
+        ]
+
+    def near_misses(self) -> dict[str, list[np.ndarray]]:
+        """Spoken by the voice that training never uses, and made without training's own near misses."""
+        grammar = sources.read([self.data / "coffee" / "commands.rhino.yaml"]).grammar
+        rng, texts = generator("near misses"), {"unlisted value": [], "half a command": [], "negated": []}
+        sentences = sample(grammar, 3 * NEAR_MISSES, 1)
+        for number in rng.permutation(len(sentences)):
+            pieces, words = sentences[number].pieces, sentences[number].spoken.split()
+            filled = [index for index, piece in enumerate(pieces) if piece.blank]
+            said, changed = [piece.spoken for piece in pieces], one_of(filled, rng)
+            texts["negated"].append(f"{one_of(NEGATED, rng)} a {''.join(said[filled[0] :])}")
+            said[changed] = one_of(UNLISTED[pieces[changed].blank.slot], rng)
+            texts["unlisted value"].append("".join(said))
+            texts["half a command"].append(" ".join(words[: len(words) // 2]))
+        cast, sounds = Cast.for_scoring("en", Synthesis()), {}
+        for kind, own in texts.items():
+            wrong = [text for text in own if not matches(grammar, text)][:NEAR_MISSES]
+            spoken = synthesise([cast.speech(text, seed) for seed, text in enumerate(wrong)])
+            sounds[kind] = [np.pad(np.load(path), SAMPLE_RATE // 2) for path in spoken.values()]
+        return sounds
