@@ -22,11 +22,13 @@ END = -1  # in place of a token
 FRAMES_A_TOKEN, MOST_TOKENS = 5, 200
 
 # The slot decoders are good at telling a command from other speech, and too unsure of values in noise.
-INTENT_DOUBT, SLOT_DOUBT = 1.5, 0.75
+INTENT_DOUBT, SLOT_DOUBT = 1.25, 0.75
 GUESSING = 0.5  # Where Whisper is unsure of its own choice, to differ from it counts for less.
-EVEN_ODDS, HOPELESS = 6.0, 12.0  # doubts
+EVEN_ODDS, HOPELESS = 5.3, 11.0  # doubts
 LOG_ODDS_A_DOUBT = 0.8
-# A short sentence fits almost any sound without much doubt, so Whisper must also find its tokens likely.
+# A short sentence fits almost any sound with little doubt. So the shorter it is, the more the slot decoders
+# count, and Whisper must also find its tokens likely.
+SHORT_INTENT_DOUBT = 4.0
 EVEN_LOG_P, LOG_ODDS_A_LOG_P = -1.2, 5.0
 
 
@@ -53,11 +55,11 @@ class _Hypothesis:
     readings: dict[Reading, float]  # each with what it costs by the slot decoders
     score: float
 
-    @property
-    def fit(self) -> float:
+    def fit(self, log_p_command: float) -> float:
         """The chance that this is what was said, as against no sentence of the grammar."""
+        doubt = self.doubt - SHORT_INTENT_DOUBT * log_p_command / self.length
         mean = self.log_p / (self.length + 1)
-        against = LOG_ODDS_A_DOUBT * (self.doubt - EVEN_ODDS), LOG_ODDS_A_LOG_P * (EVEN_LOG_P - mean)
+        against = LOG_ODDS_A_DOUBT * (doubt - EVEN_ODDS), LOG_ODDS_A_LOG_P * (EVEN_LOG_P - mean)
         return float(np.exp(-np.logaddexp(0, against).sum()))
 
 
@@ -70,11 +72,12 @@ class SecondPass:
 
     def __call__(self, frames: np.ndarray, scores: Scores) -> dict[Picks, float]:
         """The meanings that fit the clip, with their confidence. There may be none."""
-        doubt = -INTENT_DOUBT * np.logaddexp.reduce(scores[0]) - SLOT_DOUBT * sum(s.max() for s in scores[1:])
+        log_p_command = float(np.logaddexp.reduce(scores[0]))
+        doubt = -INTENT_DOUBT * log_p_command - SLOT_DOUBT * sum(own.max() for own in scores[1:])
         found: dict[Picks, tuple[float, float]] = {}
         for ended in self._search(frames, [own - own.max() for own in scores], float(doubt)):
             for (filled, _), cost in ended.readings.items():
-                picks, own = tuple(pick for _, pick in filled), (ended.log_p + cost, ended.fit)
+                picks, own = tuple(pick for _, pick in filled), (ended.log_p + cost, ended.fit(log_p_command))
                 found[picks] = max(own, found.get(picks, own))
         totals, fits = np.reshape(list(found.values()), (-1, 2)).T
         shares = np.exp(totals - np.logaddexp.reduce(totals))
