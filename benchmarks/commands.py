@@ -22,7 +22,7 @@ from earwise.audio.decoding import SAMPLE_RATE
 from earwise.evaluation.commands import is_right
 from earwise.labels import Meaning
 
-PRESETS = ("default", "fast", "accurate")
+PRESETS = ("default", "fast")
 NOISES = ("kitchen", "babble")
 
 
@@ -52,7 +52,7 @@ def coffee_retraining(options: argparse.Namespace) -> None:
 
 
 def coffee_presets(options: argparse.Namespace) -> None:
-    """These start from the default's cache."""
+    """Each starts from the default's cache."""
     for preset in PRESETS[1:]:
         train(options, preset, options.data / "coffee" / "commands.rhino.yaml", "--preset", preset)
 

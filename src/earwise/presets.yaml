@@ -8,14 +8,9 @@ default:
     training: {epochs: 14, min_steps: 200, batch_size: 4, learning_rate: 0.001, muon_learning_rate: 0.003}
 
 fast:
-  summary: No second pass. It runs faster and is half the size, and rejects more commands in noise.
+  summary: No second pass. It is faster and under half the size, and rejects more commands in noise.
   commands:
     second_pass: 0
-
-accurate:
-  summary: Whisper's base model in place of tiny. Better in loud noise, and slower to train and to run.
-  commands:
-    encoder: {name: base}
 
 quick:
   summary: Less synthetic speech and shorter training, for a first try. Less accurate on real voices.
