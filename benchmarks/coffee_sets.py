@@ -38,6 +38,12 @@ def read_folder(folder: Path) -> Iterator[np.ndarray]:
     return map(read, decoding.files_in(folder))
 
 
+def talk(data: Path) -> list[np.ndarray]:
+    """Every turn of the calls."""
+    calls = sources.read([data / "harper-valley"]).calls
+    return [samples for call in calls for _, samples in segments.cut(call.turns)]
+
+
 class Coffee:
     def __init__(self, data: Path) -> None:
         recordings = sources.read([data / "coffee" / "recordings.csv"]).recordings
@@ -51,11 +57,6 @@ class Coffee:
             return [mix(clip, stretch(kitchen, len(clip), rng), ratio_db) for clip in self.clean]
         readers = list(read_folder(self.data / "not-commands"))
         return [mix(clip, babble(readers, READERS, len(clip), rng), ratio_db) for clip in self.clean]
-
-    def talk(self) -> list[np.ndarray]:
-        """Every turn of the calls."""
-        calls = sources.read([self.data / "harper-valley"]).calls
-        return [samples for call in calls for _, samples in segments.cut(call.turns)]
 
     def cut_short(self) -> list[np.ndarray]:
         """The first half of the real orders that name the drink last, and two things before it."""

@@ -12,7 +12,7 @@ import large_grammar
 import numpy as np
 import rhino
 import yaml
-from coffee_sets import RATIOS_DB, Coffee, read_folder
+from coffee_sets import RATIOS_DB, Coffee, read_folder, talk
 from matplotlib import pyplot
 from measuring import best_seconds, earwise_command, main, report, share
 
@@ -124,8 +124,7 @@ def plot(curves: dict[tuple[str, str], np.ndarray], path: Path) -> None:
 
 def coffee_rejections(options: argparse.Namespace) -> None:
     sets = Coffee(options.data)
-    sounds = {"talk": sets.talk(), "real orders cut short": sets.cut_short()} | sets.near_misses()
-    report("Talk", f"{sum(map(len, sounds['talk'])) / SAMPLE_RATE / 60:.0f} minutes in its turns")
+    sounds = {"real orders cut short": sets.cut_short()} | sets.near_misses()
     for name, model in coffee_models(options).items():
         accepted(name, model, sounds | other_sounds(options))
 
@@ -147,7 +146,9 @@ def words(options: argparse.Namespace) -> None:
 
 
 def smart_home(options: argparse.Namespace) -> None:
-    spoken(train(options, "smart-home", grammar := Path(__file__).with_name("smart-home.yaml")), grammar)
+    model = train(options, "smart-home", grammar := Path(__file__).with_name("smart-home.yaml"))
+    spoken(model, grammar)
+    accepted("smart-home", model, other_sounds(options))
 
 
 def large(options: argparse.Namespace) -> None:
@@ -175,9 +176,8 @@ def arabic(options: argparse.Namespace) -> None:
 def other_sounds(options: argparse.Namespace) -> dict[str, Iterable[np.ndarray]]:
     rng = np.random.default_rng(0)
     silence = (rng.normal(0, level, 3 * SAMPLE_RATE) for level in (0, 1e-5, 1e-4, 1e-3, 1e-2))
-    return {name: read_folder(options.data / name) for name in ("not-commands", "noises")} | {
-        "silence": silence
-    }
+    folders = {name: read_folder(options.data / name) for name in ("not-commands", "noises")}
+    return folders | {"silence": silence, "talk": talk(options.data)}
 
 
 def accepted(name: str, model: earwise.CommandModel, sets: dict[str, Iterable[np.ndarray]]) -> None:
