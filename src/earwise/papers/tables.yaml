@@ -70,7 +70,8 @@ tables:
     title: PDSE on Earwise's default model (not in the paper)
     rows:
       without: {preset: default, settings: {pdse: {fraction: 0}}}
-      with: {preset: default, settings: {pdse: {fraction: 0.25}}}
+      # The largest slot's adversary is the one that the probe asks for.
+      with: {preset: default, settings: {pdse: {fraction: 0.25, adversaries: {object: action}}}}
   gold:
     title: Second paper, with gold transcripts
     rows:
