@@ -1,9 +1,14 @@
 """An ONNX graph."""
 
+import os
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
+
+# Left to itself, ONNX Runtime keeps a device id and sends usage events. It reads this when it is imported.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+
+import onnxruntime  # noqa: E402
 
 
 class Graph:
