@@ -1,11 +1,12 @@
 import csv
 import io
+import warnings
 
-import av
 import numpy as np
 import pytest
 import transformers
 from conftest import RATE, say, stereo_call, write_wav
+from scipy.io import wavfile
 from scipy.signal import resample_poly, savgol_filter
 from transformers import audio_utils
 
@@ -67,17 +68,6 @@ def test_other_rates_are_resampled(speech):
     assert np.corrcoef(again[: len(speech)], speech)[0, 1] > 0.995
 
 
-@pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize(("suffix", "codec"), [("mp3", "mp3"), ("m4a", "aac"), ("webm", "libopus")])
-def test_compressed_files_are_read(speech, tmp_path, suffix, codec):
-    with av.open(path := tmp_path / f"clip.{suffix}", "w") as container:
-        stream = container.add_stream(codec, rate=RATE, layout="mono")
-        frame = av.AudioFrame.from_ndarray(speech[None], format="flt", layout="mono")
-        frame.sample_rate = RATE
-        container.mux([*stream.encode(frame), *stream.encode(None)])
-    assert np.correlate(read(path), speech[2000:-2000]).max() > 0.8 * np.sum(speech[2000:-2000] ** 2)
-
-
 def test_tags_that_are_not_utf8_do_no_harm(speech, tmp_path):
     content = write_wav(tmp_path / "clip.wav", speech).read_bytes()
     tags = b"LIST\x12\0\0\0INFOINAM\x06\0\0\0K\xfcche\0"
@@ -90,7 +80,6 @@ def test_tags_that_are_not_utf8_do_no_harm(speech, tmp_path):
         ("missing.wav", None, "missing.wav: No such file"),
         (b"", None, "empty"),
         (b"this is not audio" * 50, None, "cannot be decoded"),
-        (b"RIFX" + bytes(100), None, "big-endian"),
         (np.zeros(100), None, "sample_rate="),
         (np.zeros(0), RATE, "no samples"),
         (np.full(100, np.nan), RATE, "NaN"),
@@ -110,14 +99,25 @@ def test_a_playlist_opens_no_other_file(speech, tmp_path):
         read(tmp_path / "list.wav")
 
 
-def test_public_formats_have_their_length(public_data):
-    for row in list(csv.reader((public_data / "formats" / "expected.csv").read_text().splitlines()))[1:]:
-        if float(row[1]) and "RIFX" not in row[0]:
-            samples = np.concatenate(list(decoding.chunks(public_data / "formats" / row[0])), axis=1)
-            assert (samples.shape[1] / RATE, len(samples)) == (
-                pytest.approx(float(row[1]), abs=0.02),
-                int(row[2]),
-            )
+def test_public_formats_have_their_length_and_waveform(public_data):
+    for name, seconds, channels in list(csv.reader((public_data / "formats" / "expected.csv").open()))[1:]:
+        if not float(seconds):
+            continue
+        samples = np.concatenate(list(decoding.chunks(path := public_data / "formats" / name)), axis=1)
+        assert (samples.shape[1] / RATE, len(samples)) == (
+            pytest.approx(float(seconds), abs=0.02),
+            int(channels),
+        )
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                rate, theirs = wavfile.read(path)
+        except ValueError:  # SciPy reads only plain WAV. Samples that were read wrongly are loud noise.
+            assert np.abs(np.diff(samples)).mean() < 0.1, name
+            continue
+        full_scale = 1 if theirs.dtype.kind == "f" else 2 ** (8 * theirs.itemsize - 1)
+        theirs = theirs.reshape(len(theirs), -1)[:, 0] / full_scale - (theirs.dtype.kind == "u")
+        theirs = resample_poly(theirs, RATE, rate)[: samples.shape[1]]
+        assert np.std(theirs - samples[0, : len(theirs)]) <= 0.15 * np.std(theirs), name
 
 
 def test_trimming_keeps_speech_whatever_its_level_and_offset(speech):

@@ -15,6 +15,10 @@ class AudioError(EarwiseError):
     """Audio is missing, undecodable, empty or past a limit."""
 
 
+class TooLong(AudioError):
+    """Audio is past a limit on its duration."""
+
+
 class SourceError(EarwiseError):
     """A commands file, table or folder cannot be used."""
 
@@ -61,5 +65,5 @@ def needs_extra(extra: str) -> Iterator[None]:
     except ModuleNotFoundError as error:
         raise EarwiseError(
             f"This needs Earwise's '{extra}' extra ({error.name} is missing). "
-            f'In the Earwise folder, run: pip install ".[{extra}]"'
+            f'To add it, run: pip install "earwise[{extra}]"'
         ) from error

@@ -3,19 +3,22 @@
 import hashlib
 import io
 import itertools
+import math
 import os
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
 import av
 import numpy as np
 
-from earwise.errors import AudioError
+from earwise.audio import containers
+from earwise.errors import AudioError, TooLong
 
 SAMPLE_RATE = 16_000  # Hz
 CHUNK_SAMPLES = 4 * SAMPLE_RATE
+MAX_CHANNELS = 8  # of raw samples
 SUFFIXES = frozenset(
     {".aac", ".aif", ".aiff", ".amr", ".au", ".caf", ".flac", ".m4a", ".mka", ".mp3", ".mp4"}
     | {".oga", ".ogg", ".opus", ".sph", ".wav", ".webm", ".wma"}
@@ -44,40 +47,46 @@ def repeatable(audio: Audio) -> Audio:
     return audio.read() if hasattr(audio, "read") else audio
 
 
-def chunks(audio: Audio, sample_rate: int | None = None, place: str | None = None) -> Iterator[np.ndarray]:
+def chunks(
+    audio: Audio, sample_rate: int | None = None, place: str | None = None, max_seconds: float = math.inf
+) -> Iterator[np.ndarray]:
     """Decode a few seconds at a time, each chunk [channels, samples]. `place` is where the user named it."""
-    name = (f"{place}: " if place else "") + (path_of(audio) or "audio")
-    empty = True
-    try:
+    name, length = (f"{place}: " if place else "") + (path_of(audio) or "audio"), 0
+    with explained(name):
         for chunk in (
             _array_chunks(audio, sample_rate) if isinstance(audio, np.ndarray) else _file_chunks(audio)
         ):
-            if not np.isfinite(chunk).all():
-                raise ValueError("it holds NaN or infinite samples")
-            empty = False
+            check_finite(chunk)
+            length += chunk.shape[1]
+            if length > max_seconds * SAMPLE_RATE:
+                limit = f"{max_seconds / 3600:g} hours" if max_seconds >= 7200 else f"{max_seconds:g} s"
+                raise TooLong(f"{name}: longer than the limit of {limit}. Cut it into shorter clips.")
             yield chunk
+        if not length:
+            raise ValueError("it holds no samples")
+
+
+@contextmanager
+def explained(name: str) -> Iterator[None]:
+    try:
+        yield
     except av.FFmpegError as error:
         raise AudioError(f"{name}: cannot be decoded as audio ({error.strerror}).") from None
     except OSError as error:
         raise AudioError(f"{name}: {error.strerror or error}.") from None
     except ValueError as error:
         raise AudioError(f"{name}: {error}.") from None
-    if empty:
-        raise AudioError(f"{name}: it holds no samples.")
+
+
+def check_finite(samples: np.ndarray) -> None:
+    if not np.isfinite(samples).all():
+        raise ValueError("it holds NaN or infinite samples")
 
 
 def read(audio: Audio, sample_rate: int | None = None, *, max_seconds: float) -> np.ndarray:
     """The whole of a clip, mixed down to one channel."""
-    parts, length = [], 0
-    for chunk in chunks(audio, sample_rate):
-        parts.append(chunk.mean(axis=0) if len(chunk) > 1 else chunk[0])
-        length += chunk.shape[1]
-        if length > max_seconds * SAMPLE_RATE:
-            name = path_of(audio) or "audio"
-            raise AudioError(
-                f"{name}: longer than the limit of {max_seconds:g} s. Cut it into shorter clips."
-            )
-    return np.concatenate(parts)
+    decoded = chunks(audio, sample_rate, max_seconds=max_seconds)
+    return np.concatenate([chunk.mean(axis=0) if len(chunk) > 1 else chunk[0] for chunk in decoded])
 
 
 def fingerprint(samples: np.ndarray) -> str:
@@ -93,59 +102,64 @@ def _file_chunks(audio: str | os.PathLike[str] | bytes | BinaryIO) -> Iterator[n
         elif isinstance(audio, bytes | bytearray | memoryview):
             file = io.BytesIO(audio)
         elif hasattr(audio, "read"):
-            file = audio if audio.seekable() else io.BytesIO(audio.read())
+            file = audio
         else:
             raise ValueError(f"expected a path, bytes, a binary file or an array, not {type(audio).__name__}")
-        # With no protocol allowed, a playlist cannot make FFmpeg open other files or URLs.
-        options = {"protocol_whitelist": "none"}
-        if file.seekable():
-            magic = file.read(12)
-            if not magic:
-                raise ValueError("the file is empty")
-            if magic.startswith(b"RIFX"):  # FFmpeg reads these samples in the wrong byte order.
-                raise ValueError("big-endian (RIFX) WAV is not supported; save it as ordinary WAV")
-            if magic.endswith(b"WAVE"):
-                # Larger packets halve the time, if FFmpeg does not search dozens of them for another codec.
-                options |= {"max_size": "16384", "max_probe_packets": "1"}
-            file.seek(-len(magic), io.SEEK_CUR)
-        container = stack.enter_context(av.open(file, "r", container_options=options))
-        if not container.streams.audio:
-            raise ValueError("it has no audio track")
-        yield from _resample(container.decode(audio=0))
+        if isinstance(file, io.TextIOBase):
+            raise ValueError("the file is open as text; open it with 'rb'")
+        if not file.seekable():
+            file = io.BytesIO(file.read())
+        resampler = av.AudioResampler("flt", rate=SAMPLE_RATE, frame_size=CHUNK_SAMPLES)
+        for frame in itertools.chain(stack.enter_context(closing(containers.frames(file))), [None]):
+            yield from map(_samples, resampler.resample(frame))
 
 
 def _array_chunks(array: np.ndarray, sample_rate: int | None) -> Iterator[np.ndarray]:
-    if sample_rate is None or not 4_000 <= sample_rate <= 768_000:
-        raise ValueError("an array needs sample_rate=, between 4,000 and 768,000 Hz")
+    if array.ndim == 2 and array.shape[0] <= array.shape[1]:
+        array = array.T
+    resampler, array = Resampler(sample_rate, CHUNK_SAMPLES), np.atleast_1d(array)
+    for start in range(0, len(array), CHUNK_SAMPLES):
+        yield from resampler(as_floats(array[start : start + CHUNK_SAMPLES]))
+    yield from resampler(None)
+
+
+def as_floats(array: np.ndarray) -> np.ndarray:
+    """[samples] or [samples, channels], of any type of sample -> [channels, samples], from -1 to 1."""
     if array.ndim not in (1, 2) or array.dtype.kind not in "iuf":
         raise ValueError("expected an array of numbers, shaped [samples] or [samples, channels]")
-    if not array.size:
-        return
-    array = np.atleast_2d(array)
-    if len(array) > array.shape[1]:
-        array = array.T
-    if len(array) > 8:
-        raise ValueError(f"an array may have up to 8 channels, not {len(array)}")
+    if array.dtype.kind != "f" and array.itemsize > 4:
+        raise ValueError(f"the full scale of {array.dtype} samples is unknown; give int16 or floats")
+    array = np.atleast_2d(array.T)
+    if len(array) > MAX_CHANNELS:
+        raise ValueError(f"an array may have up to {MAX_CHANNELS} channels, not {len(array)}")
     full_scale = 1.0 if array.dtype.kind == "f" else 2.0 ** (8 * array.itemsize - 1)
-    blocks = (
-        array[:, start : start + CHUNK_SAMPLES].astype(np.float32) / full_scale - (array.dtype.kind == "u")
-        for start in range(0, array.shape[1], CHUNK_SAMPLES)
-    )
-    if sample_rate == SAMPLE_RATE:
-        yield from blocks
-    else:
-        yield from _resample(_frame(block, int(sample_rate)) for block in blocks)
+    return array.astype(np.float32) / full_scale - (array.dtype.kind == "u")
 
 
-def _frame(block: np.ndarray, sample_rate: int) -> av.AudioFrame:
+class Resampler:
+    """Takes one block [channels, samples] after another, then None, and gives them at 16 kHz."""
+
+    def __init__(self, sample_rate: int | None, size: int | None = None) -> None:
+        if sample_rate is None or not 4_000 <= sample_rate <= 768_000:
+            raise ValueError("raw samples need sample_rate=, between 4,000 and 768,000 Hz")
+        self.sample_rate = int(sample_rate)
+        self._resampler = av.AudioResampler("flt", rate=SAMPLE_RATE, frame_size=size)
+
+    def __call__(self, block: np.ndarray | None) -> list[np.ndarray]:
+        if block is not None and not block.size:
+            return []
+        if self.sample_rate == SAMPLE_RATE:
+            return [] if block is None else [block]
+        frame = None if block is None else as_frame(block, self.sample_rate)
+        return list(map(_samples, self._resampler.resample(frame)))
+
+
+def as_frame(block: np.ndarray, sample_rate: int) -> av.AudioFrame:
     interleaved = np.ascontiguousarray(block.T).reshape(1, -1)
     frame = av.AudioFrame.from_ndarray(interleaved, format="flt", layout=f"{len(block)}c")
     frame.sample_rate = sample_rate
     return frame
 
 
-def _resample(frames: Iterator[av.AudioFrame]) -> Iterator[np.ndarray]:
-    resampler = av.AudioResampler("flt", rate=SAMPLE_RATE, frame_size=CHUNK_SAMPLES)
-    for frame in itertools.chain(frames, [None]):
-        for done in resampler.resample(frame):
-            yield done.to_ndarray().reshape(-1, done.layout.nb_channels).T
+def _samples(frame: av.AudioFrame) -> np.ndarray:
+    return frame.to_ndarray().reshape(-1, frame.layout.nb_channels).T
