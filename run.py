@@ -32,7 +32,7 @@ def set_up() -> None:
         return
     print("Installing Earwise into .venv. This takes a few minutes, once.", file=sys.stderr)
     venv.create(ENVIRONMENT, with_pip=True)
-    python("-m", "pip", "install", "--quiet", "--editable", ".[train,dev]")
+    python("-m", "pip", "install", "--quiet", "--editable", ".[train,serve,microphone,ray,dev]")
     shutil.copyfile(project, installed)
 
 

@@ -1,6 +1,7 @@
 """The sounds that a model of the coffee grammar is tested on."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,7 @@ from earwise.draws import generator, one_of
 from earwise.grammar.matching import matches
 from earwise.grammar.sampling import sample
 from earwise.settings import Synthesis
-from earwise.synthesis.augmentation import babble, mix, stretch
+from earwise.synthesis.augmentation import babble, loudest, mix, stretch
 from earwise.synthesis.voices import Cast
 from earwise.training.clips import synthesise
 
@@ -51,12 +52,27 @@ class Coffee:
         self.meanings, self.clean = [r.meaning for r in recordings], list(map(read, self.paths))
 
     def in_noise(self, kind: str, ratio_db: int) -> list[np.ndarray]:
-        rng = generator(kind, ratio_db)
+        rng, noise = generator(kind, ratio_db), self._noise(kind)
+        return [mix(clip, noise(len(clip), rng), ratio_db) for clip in self.clean]
+
+    def in_one_noise(
+        self, kind: str, ratio_db: int, seconds: int = 0, count: int | None = None
+    ) -> list[np.ndarray]:
+        """Orders, each of at least `seconds`, that join into a stream with unbroken noise."""
+        clips = [np.pad(clip, (0, max(seconds * SAMPLE_RATE - len(clip), 0))) for clip in self.clean[:count]]
+        ends = np.cumsum([len(clip) for clip in clips])
+        noises = np.split(self._noise(kind)(ends[-1], generator(kind, ratio_db)), ends[:-1])
+        mixed = [
+            clip * np.float32(np.sqrt(loudest(noise) / loudest(clip) * 10 ** (ratio_db / 10))) + noise
+            for clip, noise in zip(clips, noises, strict=True)
+        ]
+        peak = max(np.abs(clip).max() for clip in mixed)
+        return [clip / (2 * peak) for clip in mixed]
+
+    def _noise(self, kind: str) -> Callable[[int, np.random.Generator], np.ndarray]:
         if kind == "kitchen":
-            kitchen = read(self.data / "coffee" / "kitchen.flac")
-            return [mix(clip, stretch(kitchen, len(clip), rng), ratio_db) for clip in self.clean]
-        readers = list(read_folder(self.data / "not-commands"))
-        return [mix(clip, babble(readers, READERS, len(clip), rng), ratio_db) for clip in self.clean]
+            return partial(stretch, read(self.data / "coffee" / "kitchen.flac"))
+        return partial(babble, list(read_folder(self.data / "not-commands")), READERS)
 
     def cut_short(self) -> list[np.ndarray]:
         """The first half of the real orders that name the drink last, and two things before it."""

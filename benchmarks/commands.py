@@ -133,8 +133,7 @@ def coffee_interfaces(options: argparse.Namespace) -> None:
     model, paths = earwise.load(options.work / "default"), Coffee(options.data).paths
     seconds = best_seconds(lambda: [model.predict(path) for path in paths], 1)
     report("Python, from FLAC files", f"{1000 * seconds / len(paths):.1f} ms a clip")
-    for clips in (paths[:1], paths * 8):
-        report(f"Command line, {len(clips):,} clips", earwise_command("predict", model.folder.path, *clips))
+    report("Command line, one clip", earwise_command("predict", model.folder.path, paths[0]))
 
 
 def words(options: argparse.Namespace) -> None:

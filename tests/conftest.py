@@ -1,5 +1,10 @@
 import csv
+import io
 import os
+import re
+import subprocess
+import sys
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -51,7 +56,7 @@ def say(text, seed=0):
 
 def write_wav(path, samples, rate=RATE):
     path.parent.mkdir(parents=True, exist_ok=True)
-    wavfile.write(path, rate, (np.asarray(samples) * 32767).astype(np.int16))
+    path.write_bytes(wav_bytes(samples, rate))
     return path
 
 
@@ -138,3 +143,43 @@ def cli(capsys, monkeypatch):
         return int(stop.value.code or 0), *capsys.readouterr()
 
     return run
+
+
+@contextmanager
+def serving(model, *options, key=None):
+    """`earwise serve` in a process of its own. Gives its URL, and the URI of any Wyoming service."""
+    command = [sys.executable, "-m", "earwise", "serve", model.folder.path, "--port", "0", *map(str, options)]
+    environment = os.environ | {"EARWISE_API_KEY": key or ""}
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=environment) as server:
+        try:
+            printed = ""
+            while "http://" not in printed:
+                printed += (line := server.stderr.readline())
+                assert line, printed
+            yield re.findall(r"(?:http|tcp)://\S+", printed)[::-1]
+        finally:
+            server.terminate()
+        assert "Traceback" not in (rest := server.stderr.read()), rest
+
+
+def wav_bytes(samples, rate=RATE):
+    wavfile.write(file := io.BytesIO(), rate, pcm(samples))
+    return file.getvalue()
+
+
+def pcm(samples):
+    return (np.asarray(samples) * 32767).astype(np.int16)
+
+
+def spaced(*parts):
+    """Texts are spoken, numbers are seconds of silence, and there is faint noise over all."""
+    sounds = (
+        say(part, 1000)
+        if isinstance(part, str)
+        else np.zeros(int(part * RATE))
+        if np.isscalar(part)
+        else part
+        for part in parts
+    )
+    audio = np.concatenate(list(sounds))
+    return (audio + np.random.default_rng(0).normal(0, 3e-4, len(audio))).astype(np.float32)

@@ -112,7 +112,7 @@ assert earwise.load("texts").open().add(text="Thanks, bye").acts
 earwise.train("turns.csv", "new")
 """
     done = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True, text=True)
-    assert 'pip install ".[train]"' in done.stderr.splitlines()[-1]
+    assert 'pip install "earwise[train]"' in done.stderr.splitlines()[-1]
 
 
 def test_accuracy_counts_rejections_and_extra_slots_as_errors(command_model, clip, cli, tmp_path):

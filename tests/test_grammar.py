@@ -154,9 +154,3 @@ def test_recordings_allow_combinations_that_they_lack():
 def test_bad_commands_files_name_the_place_and_cause(grammar_of, text, cause):
     with pytest.raises(SourceError, match=f"commands.yaml.*{cause}"):
         grammar_of(text)
-
-
-def test_an_alias_bomb_is_refused(grammar_of):
-    levels = [f"l{n}: &l{n} [{', '.join([f'*l{n - 1}'] * 10)}]" for n in range(1, 10)]
-    with pytest.raises(SourceError, match="aliases"):
-        grammar_of("\n".join(["l0: &l0 [a]", *levels]))

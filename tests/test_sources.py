@@ -1,6 +1,7 @@
 import json
 
 import numpy as np
+import openpyxl
 import pytest
 from conftest import write_table, write_wav
 
@@ -199,3 +200,26 @@ def test_the_papers_split_is_used_where_enough_of_it_is_there(tmp_path, listed, 
     }
     (harper_valley(tmp_path, 30) / "final_paper_split.json").write_text(json.dumps(split))
     assert [int(call.name) for call in sources.read([tmp_path]).calls if call.split == "test"] == tests
+
+
+def test_a_workbook_gives_its_cells_as_they_are_shown(read, tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["Notes only"])
+    sheet = book.create_sheet("Clips")
+    for row in [["path", "level"], ["audio/a.wav", 3.0], ["audio/b.wav", 1.234], ["audio/c.wav", 7]]:
+        sheet.append(row)
+    sheet["B4"].number_format = "000"
+    book.save(path := tmp_path / "Table.XLSX")
+    assert [r.meaning.slots["level"] for r in sources.read([path]).recordings] == [3, 1.234, "007"]
+    book.copy_worksheet(sheet)
+    book.save(path)
+    with pytest.raises(SourceError, match="Clips, Clips Copy all hold tables"):
+        sources.read([path])
+    path.write_text("junk")
+    with pytest.raises(SourceError, match="cannot be read as a workbook"):
+        sources.read([path])
+
+
+def test_paths_from_windows_are_found(read, tmp_path):
+    found = read("path,intent\nAudio\\A.WAV,x\nC:\\Users\\me\\clips\\audio\\b.wav,y\n").recordings
+    assert [recording.path for recording in found] == [tmp_path / "audio" / f"{name}.wav" for name in "ab"]

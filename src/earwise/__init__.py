@@ -6,6 +6,7 @@ from earwise.errors import AudioError, EarwiseError, ModelError, SettingsError, 
 from earwise.runtime.commands import Alternative, Command, CommandModel
 from earwise.runtime.conversations import Call, Conversation, ConversationModel, Turn
 from earwise.runtime.loading import load
+from earwise.runtime.streams import Heard, Stream
 
 __all__ = [
     "Alternative",
@@ -16,10 +17,12 @@ __all__ = [
     "Conversation",
     "ConversationModel",
     "EarwiseError",
+    "Heard",
     "ModelError",
     "Segment",
     "SettingsError",
     "SourceError",
+    "Stream",
     "Turn",
     "evaluate",
     "load",

@@ -1,19 +1,24 @@
 """Arrays and graphs that are slow to make, kept between runs under the hash of everything they depend on."""
 
+import io
+import math
 import os
 import tempfile
 import time
-from collections.abc import Callable
-from contextlib import suppress
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
+from filelock import FileLock, Timeout
 from platformdirs import user_cache_path
 
 from earwise.draws import stable_hash
+from earwise.errors import SettingsError
 
-MAX_BYTES = 10 * 2**30
-IN_USE_SECONDS = 12 * 3600  # Another run may still be reading what is newer than this.
+DEFAULT_GIGABYTES = 10
+CLOCK_SLACK_SECONDS = 2  # Some file systems keep times no finer.
 
 
 def folder() -> Path:
@@ -53,8 +58,8 @@ class Cache:
 
     def array(self, key: object, make: Callable[[], np.ndarray]) -> Path:
         def write(path: Path) -> None:
-            with path.open("wb") as file:
-                np.save(file, make().astype(np.float16))
+            np.save(content := io.BytesIO(), make().astype(np.float16))
+            path.write_bytes(content.getbuffer())  # Unlike NumPy's own writing, this names a full disk.
 
         return self.file(key, write)
 
@@ -67,12 +72,34 @@ class Cache:
                 entries.append((status.st_mtime, status.st_size, path))
         return sorted(entries)
 
-    def prune(self, max_bytes: int = MAX_BYTES, spare_seconds: float = IN_USE_SECONDS) -> None:
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        """Keeps other runs from deleting what this one uses, and brings the cache within its bound after."""
+        try:
+            max_bytes = float(os.environ.get("EARWISE_CACHE_GB") or DEFAULT_GIGABYTES) * 1e9
+        except ValueError:
+            raise SettingsError("EARWISE_CACHE_GB must be a number, such as 20.") from None
+        with FileLock(self.root / f"{time.time():.0f}-{uuid.uuid4().hex}.lock"):
+            yield
+        self.prune(max_bytes)  # Not after a failure: the next run wants all that this one made.
+
+    def prune(self, max_bytes: float) -> None:
         """Delete the entries that were used longest ago, until the rest fit."""
-        entries = self.entries()
+        entries, spared_from = self.entries(), self._oldest_run() - CLOCK_SLACK_SECONDS
         excess = sum(size for _, size, _ in entries) - max_bytes
-        for used, size, path in entries:
-            if excess <= 0 or used > time.time() - spare_seconds:
-                break
-            path.unlink(missing_ok=True)
-            excess -= size
+        for _, size, path in entries:
+            with suppress(FileNotFoundError):
+                if excess > 0 and path.stat().st_mtime < spared_from:
+                    path.unlink()
+                    excess -= size
+
+    def _oldest_run(self) -> float:
+        """When it began. The system releases the lock of a run that was killed."""
+        began = math.inf
+        for path in self.root.glob("*.lock"):
+            try:
+                with FileLock(path, blocking=False), suppress(OSError):
+                    path.unlink()
+            except Timeout:
+                began = min(began, float(path.name.partition("-")[0]))
+        return began

@@ -11,6 +11,7 @@ from pydantic_core import PydanticCustomError
 
 from earwise.errors import EarwiseError, SourceError, choices, explain
 
+MAX_MEGABYTES = 5
 MAX_NODES = 2_000_000
 
 # Only numbers that print back as they were typed, so that 007, 1.10 and 12:30 stay words.
@@ -46,8 +47,10 @@ def validate(kind: type[R], data: Any, place: object, error: type[EarwiseError] 
         raise error(f"{place}: {explain(problem)}") from None
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, max_megabytes: int = MAX_MEGABYTES) -> str:
     try:
+        if path.stat().st_size > max_megabytes * 1e6:
+            raise SourceError(f"{path}: it is over the limit of {max_megabytes} MB.")
         return path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:
         raise SourceError(f"{path}: this is not UTF-8 text. Save it again as UTF-8.") from None

@@ -15,6 +15,7 @@ FIRST_VALUE = 2
 IGNORED = -100  # PyTorch's target for "no loss here"
 
 NO_INTENT = ""  # The one intent of recordings that are labelled with slots alone.
+FROM_CONTEXT = "$context"  # The value of a slot that the listening device must supply, as in "in here".
 
 
 def fold(value: Value) -> str:
@@ -26,6 +27,11 @@ def fold(value: Value) -> str:
 def letters(text: str) -> str:
     """The form in which wordings are compared: no case, spaces or punctuation."""
     return "".join(filter(str.isalnum, fold(text)))
+
+
+def names(text: str | None) -> list[str] | None:
+    """A list as users type it: "agent, caller"."""
+    return None if text is None else [name.strip() for name in text.split(",") if name.strip()]
 
 
 def plain(value: Value) -> Value:

@@ -13,7 +13,7 @@ from earwise.errors import AudioError
 
 log = logging.getLogger(__name__)
 
-MAX_HOURS = 24
+MAX_SECONDS = 24 * 3600
 SAME_SOUND = 0.9  # Channels that correlate more than this hold the same voices.
 ABOVE_FLOOR_DB = 10
 BELOW_SPEECH_DB = 25
@@ -40,9 +40,11 @@ def find(
     recordings: Sequence[decoding.Audio],
     sample_rate: int | None = None,
     speakers: Sequence[str] | None = None,
+    max_seconds: float = MAX_SECONDS,
 ) -> list[Segment]:
     """The turns of one call, in order. `speakers` names each channel, or each of several recordings."""
-    tracks = [track for audio in recordings for track in _tracks(audio, sample_rate, len(recordings) > 1)]
+    mixed = len(recordings) > 1
+    tracks = [track for audio in recordings for track in _tracks(audio, sample_rate, mixed, max_seconds)]
     name, kind = decoding.path_of(recordings[0]) or "audio", "file" if len(recordings) > 1 else "channel"
     if speakers and len(tracks) == 1 < len(speakers):
         log.warning("%s is mono, so who speaks is unknown.", name)
@@ -66,17 +68,15 @@ def find(
 
 
 def is_mono(audio: decoding.Audio) -> bool:
-    return len(next(decoding.chunks(audio))) == 1 or len(_tracks(audio, None, mixed=False)) == 1
+    return len(next(decoding.chunks(audio))) == 1 or len(_tracks(audio, None, False, MAX_SECONDS)) == 1
 
 
-def _tracks(audio: decoding.Audio, sample_rate: int | None, mixed: bool) -> list[Track]:
-    powers, products, path = [], np.zeros(1), decoding.path_of(audio)
-    for chunk in decoding.chunks(audio, sample_rate):
+def _tracks(audio: decoding.Audio, sample_rate: int | None, mixed: bool, max_seconds: float) -> list[Track]:
+    powers, products = [], np.zeros(1)
+    for chunk in decoding.chunks(audio, sample_rate, max_seconds=max_seconds):
         chunk = chunk - chunk.mean(axis=1, keepdims=True)
         powers.append(np.array([activity.band_power(channel) for channel in chunk]))
         products = products + np.einsum("as,bs->ab", chunk, chunk)
-        if len(powers) * decoding.CHUNK_SAMPLES > (MAX_HOURS * 3600 + 4) * decoding.SAMPLE_RATE:
-            raise AudioError(f"{path or 'audio'}: longer than the limit of {MAX_HOURS} hours.")
     power, scale = np.pad(np.concatenate(powers, axis=1), ((0, 0), (0, 1))), np.sqrt(products.diagonal())
     if mixed or (products >= SAME_SOUND * np.outer(scale, scale) + 1e-12).all() or len(power) == 1:
         return [Track(audio, None, activity.levels_db(power.mean(axis=0)))]

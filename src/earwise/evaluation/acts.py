@@ -12,7 +12,7 @@ from earwise.audio.decoding import SAMPLE_RATE
 from earwise.errors import AudioError, needs_extra, some
 from earwise.labels import fold
 from earwise.progress import track
-from earwise.runtime.conversations import ConversationModel
+from earwise.runtime.conversations import Call, ConversationModel
 from earwise.settings import for_scoring
 from earwise.sources.turns import LabelledCall
 
@@ -32,9 +32,11 @@ class ActScores:
     synthetic_voices: bool = False
     seen_in_training: int = 0
     unreadable: list[str] = field(default_factory=list)
+    predictions: list[tuple[LabelledCall, Call]] = field(default_factory=list, repr=False)  # for reports
 
     def to_dict(self) -> dict[str, Any]:
-        return asdict(self)
+        figures = asdict(replace(self, predictions=[]))
+        return {key: value for key, value in figures.items() if key != "predictions"}
 
     def headline(self) -> str:
         figures = f"micro-F1 {self.micro_f1:.3f}, macro-F1 {self.macro_f1:.3f}"
@@ -88,14 +90,16 @@ def score(model: ConversationModel, calls: list[LabelledCall], warns: bool = Tru
             )
     turns = [turn for call in calls for turn in call.turns]
     is_voiced = not model.reads_text and any(turn.audio is None for turn in turns)
-    labels, predictions, unreadable = [], [], []
+    labels, predictions, unreadable, results = [], [], [], []
     for call in track(_completed(model, calls), "Scoring", len(calls)):
         try:
-            found = [turn.acts for turn in model.predict(turns=call.turns, sample_rate=SAMPLE_RATE).turns]
+            result = model.predict(turns=call.turns, sample_rate=SAMPLE_RATE)
         except AudioError as error:
             log.warning("%s The call's turns count as having no acts.", error)
             unreadable.append(str(error))
-            found = [[] for _ in call.turns]
+            result = Call(None, [])
+        results.append((call, result))
+        found = [turn.acts for turn in result.turns] or [[] for _ in call.turns]
         labels += [turn.acts or () for turn in call.labelled]
         predictions += [acts for turn, acts in zip(call.turns, found, strict=True) if turn.acts is not None]
     return replace(
@@ -104,6 +108,7 @@ def score(model: ConversationModel, calls: list[LabelledCall], warns: bool = Tru
         synthetic_voices=is_voiced,
         seen_in_training=seen,
         unreadable=unreadable,
+        predictions=results,
     )
 
 

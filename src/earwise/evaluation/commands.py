@@ -3,8 +3,8 @@
 import logging
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass, field
-from typing import Any
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -29,6 +29,12 @@ class Mistake:
     confidence: float
 
 
+class Clip(NamedTuple):
+    name: str
+    truth: Meaning | None
+    result: Command
+
+
 @dataclass(frozen=True)
 class CommandScores:
     """Accuracy is over the clips that are commands. A rejection or an extra slot is an error."""
@@ -45,9 +51,10 @@ class CommandScores:
     seen_in_training: int = 0
     unreadable: list[str] = field(default_factory=list)
     mistakes: list[Mistake] = field(default_factory=list)
+    clips: list[Clip] = field(default_factory=list, repr=False)  # for reports
 
     def to_dict(self) -> dict[str, Any]:
-        return asdict(self)
+        return {key: value for key, value in asdict(replace(self, clips=[])).items() if key != "clips"}
 
     def headline(self) -> str:
         parts = []
@@ -166,5 +173,6 @@ def _scores(
             for clip, truth, result in outcomes
             if not is_right(truth, result)
         ],
+        clips=[Clip(*outcome) for outcome in outcomes],
         **rest,
     )

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from functools import cache, reduce
+from functools import reduce
 
 from earwise.errors import SourceError
 from earwise.grammar.tree import Blank, Choice, Entry, Grammar, Node, Template, Text
@@ -20,8 +20,25 @@ _ONLY_ABSENT: frozenset[Option] = frozenset([None])
 
 
 def of_grammar(grammar: Grammar) -> list[tuple[str, Combination]]:
-    @cache
+    by_intent: dict[str, list[Combination]] = defaultdict(list)
+    done: dict[Node, list[Combination]] = {}
+    for template in grammar.templates:
+        try:
+            by_intent[template.intent] += of_template(template, done)
+        except ValueError as error:
+            raise SourceError(f"{template.place}: {error}.") from None
+    return [(intent, merged) for intent, found in by_intent.items() for merged in _merge(found)]
+
+
+def of_template(template: Template, done: dict[Node, list[Combination]]) -> list[Combination]:
+    """`done` remembers the nodes that templates share."""
+
     def allowed(node: Node) -> list[Combination]:
+        if node not in done:
+            done[node] = find(node)
+        return done[node]
+
+    def find(node: Node) -> list[Combination]:
         if isinstance(node, Text):
             return [{}]
         if isinstance(node, Blank):
@@ -31,13 +48,7 @@ def of_grammar(grammar: Grammar) -> list[tuple[str, Combination]]:
             return _merge([combination for item in node.items for combination in allowed(item)])
         return reduce(_product, map(allowed, node.items), [{}])
 
-    by_intent: dict[str, list[Combination]] = defaultdict(list)
-    for template in grammar.templates:
-        try:
-            by_intent[template.intent] += [_with_fixed(found, template) for found in allowed(template.body)]
-        except ValueError as error:
-            raise SourceError(f"{template.place}: {error}.") from None
-    return [(intent, merged) for intent, found in by_intent.items() for merged in _merge(found)]
+    return [_with_fixed(found, template) for found in allowed(template.body)]
 
 
 def of_recordings(meanings: list[Meaning]) -> list[tuple[str, Combination]]:

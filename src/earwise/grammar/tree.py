@@ -11,6 +11,7 @@ from earwise.labels import Numbers, Value
 MAX_DEPTH = 100  # brackets and rules inside each other
 MAX_NUMBERS = 100_000  # in one range
 MAX_SENTENCE_CHARACTERS = 1_000
+MAX_TARGETS = 20_000  # intents and values
 MAX_PERMUTED = 8
 
 
@@ -129,6 +130,7 @@ class Grammar:
     language: str
     templates: tuple[Template, ...]
     skip_words: tuple[str, ...] = ()  # such as "please": allowed around any command
+    preferred_slot: str | None = None  # A sentence with several meanings has the one that fills this slot.
 
 
 def optional(node: Node) -> Choice:

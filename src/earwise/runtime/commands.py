@@ -3,20 +3,25 @@
 import math
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
-from typing import Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from earwise.audio import activity, decoding
-from earwise.labels import NO_INTENT, Meaning, Value
+from earwise.labels import NO_INTENT, Meaning, Schema, Value
 from earwise.runtime import description
 from earwise.runtime.decoding import Decoder
 from earwise.runtime.description import Calibration
 from earwise.runtime.folder import Folder
 from earwise.runtime.frontend import WINDOW_SECONDS, Frontend
 from earwise.runtime.graph import Graph
+from earwise.runtime.phrasebook import Phrasebook, label_parts
 from earwise.runtime.second_pass import SecondPass, Wording
 from earwise.runtime.thresholds import Thresholds
+
+if TYPE_CHECKING:
+    from earwise.runtime.streams import CommandStream
 
 MAX_SECONDS = 600
 ALTERNATIVES = 3
@@ -76,10 +81,16 @@ class CommandModel:
         self.thresholds = saved.changed(threshold, thresholds)
         self._network = Graph(folder.read("slots.onnx"), threads)
         self._decoder, self._second_pass = Decoder(about.job.labels), None
-        if about.job.second_pass:
+        self._wording = None
+        if "wording.json" in about.files or about.job.second_pass:
+            self._wording = Wording.model_validate_json(folder.read("wording.json"))
+        if self._wording and about.job.second_pass:
             memory, step = (Graph(folder.read(role), threads) for role in ("memory.onnx", "decoder.onnx"))
-            wording = Wording.model_validate_json(folder.read("wording.json"))
-            self._second_pass = SecondPass(wording, memory, step, self._decoder)
+            self._second_pass = SecondPass(self._wording, memory, step, self._decoder)
+
+    @property
+    def schema(self) -> Schema:
+        return self._job.labels
 
     @property
     def intents(self) -> list[str]:
@@ -110,6 +121,23 @@ class CommandModel:
         rankings = (self.rank(self._frontend(piece)) for piece in pieces)
         ranking = max(rankings, key=lambda ranking: ranking[0].confidence, default=[])
         return decide(ranking, wanted, decoding.path_of(audio))
+
+    def stream(
+        self,
+        sample_rate: int = decoding.SAMPLE_RATE,
+        *,
+        channels: int = 1,
+        pause_seconds: float | None = None,
+    ) -> "CommandStream":
+        """Listen to live audio. A command ends at a pause of `pause_seconds`."""
+        from earwise.runtime.streams import CommandStream
+
+        return CommandStream(self, sample_rate, channels, pause_seconds)
+
+    @cached_property
+    def phrasebook(self) -> Phrasebook:
+        """Turns meanings into sentences and back."""
+        return Phrasebook(self._wording.parts if self._wording else label_parts(self.schema), self.schema)
 
     def rank(self, frames: np.ndarray) -> list[Alternative]:
         """The closest meanings, from the frontend's output."""

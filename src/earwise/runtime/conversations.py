@@ -4,7 +4,7 @@ import logging
 from collections import deque
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -17,6 +17,9 @@ from earwise.runtime.folder import Folder
 from earwise.runtime.frontend import Frontend, TextFrontend
 from earwise.runtime.graph import Graph
 from earwise.runtime.thresholds import Thresholds
+
+if TYPE_CHECKING:
+    from earwise.runtime.streams import CallStream
 
 log = logging.getLogger(__name__)
 
@@ -34,6 +37,9 @@ class Turn:
     end: float | None
     acts: list[str]
     scores: dict[str, float]
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
 
 
 @dataclass(frozen=True)
@@ -84,6 +90,22 @@ class ConversationModel:
         """Start a live conversation, to add turns to as they come."""
         return Conversation(self)
 
+    def stream(
+        self,
+        sample_rate: int = decoding.SAMPLE_RATE,
+        *,
+        channels: int | None = None,
+        speakers: Sequence[str] | None = None,
+        pause_seconds: float | None = None,
+    ) -> "CallStream":
+        """Listen to a live call. `speakers` names its channels. A turn ends at a pause of `pause_seconds`."""
+        from earwise.runtime.streams import CallStream
+
+        if self.reads_text:
+            raise SettingsError(f"{self.folder.path} predicts from text, so it cannot listen.")
+        self._check_speakers(speakers)
+        return CallStream(self, sample_rate, channels, pause_seconds, speakers)
+
     def predict(
         self,
         audio: decoding.Audio | Sequence[decoding.Audio] | None = None,
@@ -91,11 +113,12 @@ class ConversationModel:
         *,
         speakers: Sequence[str] | None = None,
         turns: Sequence[Segment] | None = None,
+        max_seconds: float = turn_finding.MAX_SECONDS,
     ) -> Call:
         """The acts of one call: a recording, or a list with a recording of each speaker.
 
         `speakers` names the channels or recordings. `turns` are used as they are; without them, the turns
-        are found by voice activity.
+        are found by voice activity, in a call of up to `max_seconds`.
         """
         several: Any = audio if isinstance(audio, list | tuple) else [] if audio is None else [audio]
         recordings = [decoding.repeatable(recording) for recording in several]
@@ -106,7 +129,7 @@ class ConversationModel:
                 )
                 raise SourceError(f"{self.folder.path} predicts from {needs}.")
             self._check_speakers(speakers)
-            turns = turn_finding.find(recordings, sample_rate, speakers)
+            turns = turn_finding.find(recordings, sample_rate, speakers, max_seconds)
         elif speakers or len(recordings) > 1:
             raise SettingsError(
                 "Given turns name their own speakers, and their own audio if there are several."

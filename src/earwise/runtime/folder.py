@@ -65,9 +65,12 @@ class Folder:
         """The fingerprints of the sounds or calls of training, if the folder still has them."""
         return set(self.read("trained-on.txt").decode().split()) if self.has("trained-on.txt") else set()
 
-    def runtime_bytes(self) -> int:
+    def runtime_files(self) -> list[Path]:
         names = [name for role, name in self.description.files.items() if role not in TRAINING_ONLY]
-        return sum((self.path / name).stat().st_size for name in [DESCRIPTION, *names])
+        return [self.path / name for name in [DESCRIPTION, *filter(_OWN_FILE.fullmatch, names)]]
+
+    def runtime_bytes(self) -> int:
+        return sum(path.stat().st_size for path in self.runtime_files())
 
 
 def check_destination(path: Path) -> None:

@@ -1,13 +1,15 @@
 """Opens a model folder of either job."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from earwise.errors import SettingsError
 from earwise.runtime.commands import CommandModel
 from earwise.runtime.conversations import ConversationModel
 from earwise.runtime.folder import Folder
+from earwise.runtime.streams import Stream
 
 Model = CommandModel | ConversationModel
 
@@ -28,3 +30,13 @@ def load(
     folder = Folder(Path(path))
     kind = CommandModel if folder.description.job.kind == "commands" else ConversationModel
     return kind(folder, threads, threshold, thresholds)
+
+
+def open_stream(
+    model: Model, sample_rate: int, channels: int | None, speakers: Sequence[str] | None, pause: float | None
+) -> Stream[Any]:
+    if isinstance(model, ConversationModel):
+        return model.stream(sample_rate, channels=channels, speakers=speakers, pause_seconds=pause)
+    if speakers:
+        raise SettingsError("Speakers are for calls, and this is a model of commands.")
+    return model.stream(sample_rate, channels=1 if channels is None else channels, pause_seconds=pause)

@@ -33,13 +33,13 @@ EVEN_LOG_P, LOG_ODDS_A_LOG_P = -1.2, 5.0
 
 
 class Wording(BaseModel):
-    """Tokens are numbered as the decoder's graph numbers them."""
+    """The grammar, and for a second pass, tokens as the decoder's graph numbers them."""
 
     parts: list[Part]
-    words: dict[str, list[Tokens]]
-    pauses: list[int]  # may stand between any two words
-    first: list[int]
-    ends: list[int]  # After a short sentence's full stop, Whisper would often say it all again.
+    words: dict[str, list[Tokens]] = {}
+    pauses: list[int] = []  # may stand between any two words
+    first: list[int] = []
+    ends: list[int] = []  # After a short sentence's full stop, Whisper would often say it all again.
 
 
 Reading = tuple[tuple[tuple[int, int], ...], Place]  # the slots filled so far, with their picks

@@ -1,7 +1,7 @@
 """A grammar as an automaton over letters, built only as far as it is walked."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 from typing import Literal
 
@@ -38,8 +38,10 @@ class Speller:
     `words` gives, for a word's letters, the tokens of each way to write it.
     """
 
-    def __init__(self, parts: list[Part], words: dict[str, list[Tokens]]) -> None:
-        self._parts, self._words = parts, words
+    def __init__(
+        self, parts: list[Part], words: dict[str, list[Tokens]], spell: Callable[[str], str] = letters
+    ) -> None:
+        self._parts, self._words, self._spell = parts, words, spell
         self._beginnings = {word[: end + 1] for word in words for end in range(len(word))}
         self._moves = lru_cache(STATES_KEPT)(self._find_moves)
         self._ways = lru_cache(STATES_KEPT)(self._find_ways)
@@ -48,6 +50,14 @@ class Speller:
     def onward(self, place: Place) -> dict[int, list[Way]]:
         """The tokens that may come next, and where each leads."""
         return self._ways(place[0]).get(place[1], {})
+
+    def read(self, text: str) -> set[tuple[int, ...]]:
+        """For each way to spell the text, the "value" and "end" parts that it passes."""
+        ways = set(self.starts)
+        for letter in self._spell(text):
+            steps = ((marks, self._moves(state)[0].get(letter)) for marks, (state, _) in ways)
+            ways = {way for marks, state in steps if state for way in self._past_marks(marks, state)}
+        return {marks for marks, (state, _) in ways if state == DONE}
 
     def _find_ways(self, state: State) -> dict[Tokens, dict[int, list[Way]]]:
         found: dict[Tokens, dict[int, list[Way]]] = {}
@@ -109,7 +119,7 @@ class Speller:
             for item in reversed(part.items):
                 tail = frozenset([(item, tail)])
             return tail
-        return [(letters(part.text) if part.kind == "text" else part.items, tail)]
+        return [(self._spell(part.text) if part.kind == "text" else part.items, tail)]
 
 
 def _merged(ways: Iterable[tuple[Head, State]]) -> State:

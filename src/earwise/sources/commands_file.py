@@ -5,17 +5,21 @@ from pathlib import Path
 
 from earwise.documents import read_yaml
 from earwise.errors import SourceError, some
-from earwise.grammar import tree
+from earwise.grammar import sampling, tree
 from earwise.grammar.matching import matches
 from earwise.settings import language_tag, primary
-from earwise.sources import home_assistant, rhino
+from earwise.sources import home, home_assistant, rhino
 
 
 def read(paths: list[Path], language: str | None) -> tree.Grammar:
     documents = {path: read_yaml(path) for path in paths}
     in_rhino = [path for path, document in documents.items() if {"context", "expressions"} & set(document)]
+    homes = [path for path, document in documents.items() if home.KEYS & set(document)]
+    if homes[1:]:
+        raise SourceError(f"{some(homes)}: these are all home files. Put the devices and areas in one.")
+    documents |= {path: home.as_commands_file(path, documents[path], language) for path in homes}
     templates, stated, skip_words = home_assistant.read(
-        {path: document for path, document in documents.items() if path not in in_rhino}
+        {path: document for path, document in documents.items() if path not in in_rhino}, borrowed=homes
     )
     for path in in_rhino:
         templates += rhino.read(path, documents[path])
@@ -24,7 +28,14 @@ def read(paths: list[Path], language: str | None) -> tree.Grammar:
     languages = [language_tag(code) for code in [language, *stated] if code]
     if len({primary(code) for code in languages}) > 1:
         raise SourceError(f"{some(paths)}: a model has one language, but these are given: {some(languages)}.")
-    grammar = tree.Grammar(languages[0] if languages else "en", tuple(templates), tuple(skip_words))
+    preferred = "name" if homes else None  # as in Home Assistant, where a device's name beats an area's
+    grammar = tree.Grammar(
+        languages[0] if languages else "en", tuple(templates), tuple(skip_words), preferred
+    )
+    if (size := sampling.size(grammar)) > tree.MAX_TARGETS:
+        raise SourceError(
+            f"{some(paths)}: {size:,} intents and values are over the limit of {tree.MAX_TARGETS:,}."
+        )
     for template in templates:
         if template.body.longest > tree.MAX_SENTENCE_CHARACTERS:
             limit = f"{tree.MAX_SENTENCE_CHARACTERS:,} characters"

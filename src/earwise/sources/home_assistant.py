@@ -1,7 +1,9 @@
 """Home Assistant's sentence templates: (a|b) is a choice, [a] is optional."""
 
 import itertools
+import logging
 import re
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any, Literal
 
@@ -13,10 +15,11 @@ from pydantic import Field, field_validator, model_validator
 
 from earwise.documents import Record, validate
 from earwise.errors import SourceError, choices
-from earwise.grammar import tree
-from earwise.labels import Numbers, Value, plain
+from earwise.grammar import combinations, tree
+from earwise.labels import FROM_CONTEXT, Numbers, Value, plain
 
-FROM_CONTEXT = "$context"  # The value of a slot that the listening device must supply, as in "in here".
+log = logging.getLogger(__name__)
+
 MAX_SPELLINGS = 200
 
 
@@ -41,6 +44,10 @@ class _Item(Record):
         if not isinstance(value, Value):
             raise ValueError("a slot's value must be one text or one number")
         return plain(value.strip() if isinstance(value, str) else value)
+
+
+class Name(_Item):
+    """A value that is said as it is written, whatever brackets it has."""
 
 
 class _Range(Record):
@@ -90,8 +97,13 @@ class _File(Record):
     responses: Any = None
 
 
-def read(documents: dict[Path, dict[str, Any]]) -> tuple[list[tree.Template], list[str], list[str]]:
-    """The templates, stated languages and skip words of files that share their lists and rules."""
+def read(
+    documents: dict[Path, dict[str, Any]], borrowed: Collection[Path]
+) -> tuple[list[tree.Template], list[str], list[str]]:
+    """The templates, stated languages and skip words of files that share their lists and rules.
+
+    The user cannot mend the sentences of a `borrowed` file, so those that cannot be learned are skipped.
+    """
     files = {path: validate(_File, document, path) for path, document in documents.items()}
     lists: dict[str, _List] = {}
     rules: dict[str, str] = {}
@@ -100,17 +112,20 @@ def read(documents: dict[Path, dict[str, Any]]) -> tuple[list[tree.Template], li
         for name, found in file.lists.items():
             earlier = lists[name].values if name in lists else []
             lists[name] = found.model_copy(update={"values": earlier + found.values})
-    templates = []
+    templates, skipped = [], []
     for path, file in files.items():
-        for intent, entry in file.intents.items():
-            for block in entry.data:
-                compiler = _Compiler(block, lists | block.lists, rules | block.expansion_rules)
-                for sentence in block.sentences:
-                    place = f"{path}: intent {intent}, sentence '{sentence}'"
-                    try:
-                        templates += compiler.templates(intent, sentence, place)
-                    except ValueError as error:
+        for intent, block in ((intent, block) for intent, own in file.intents.items() for block in own.data):
+            compiler = _Compiler(block, lists | block.lists, rules | block.expansion_rules, path in borrowed)
+            for sentence in block.sentences:
+                place = f"{path}: intent {intent}, sentence '{sentence}'"
+                try:
+                    templates += compiler.templates(intent, sentence, place)
+                except ValueError as error:
+                    if path not in borrowed:
                         raise SourceError(f"{place}: {error}") from None
+                    skipped.append(f"\n  {intent}: {sentence}  ({str(error).split('. ')[0].rstrip('.')})")
+    if skipped:
+        log.warning("%d sentences cannot be learned, and are skipped:%s", len(skipped), "".join(skipped))
     languages = [file.language for file in files.values() if file.language]
     return templates, languages, [word for file in files.values() for word in file.skip_words]
 
@@ -118,13 +133,16 @@ def read(documents: dict[Path, dict[str, Any]]) -> tuple[list[tree.Template], li
 class _Compiler:
     """Turns the sentences of one block into trees. None stands for what the block's context rules forbid."""
 
-    def __init__(self, block: _Block, lists: dict[str, _List], rules: dict[str, str]) -> None:
-        self.block, self.lists, self.rules = block, lists, rules
+    def __init__(
+        self, block: _Block, lists: dict[str, _List], rules: dict[str, str], is_borrowed: bool
+    ) -> None:
+        self.block, self.lists, self.rules, self.is_borrowed = block, lists, rules, is_borrowed
         self.done: dict[object, tree.Node | None] = {}
         self.open_rules: list[str] = []
         self.supplied: dict[tree.Blank, set[str]] = {}  # the context keys that a blank's values carry
 
     def templates(self, intent: str, sentence: str, place: str) -> list[tree.Template]:
+        self.open_rules.clear()  # A sentence that failed leaves its own open.
         body = self._parse(sentence, 0)
         if body is None:
             return []
@@ -136,7 +154,10 @@ class _Compiler:
         for name, value in self.block.slots.items():
             if not isinstance(value, Value):
                 raise ValueError(f"the fixed slot '{name}' must be one text or one number.")
-        return [tree.Template(intent, body, place, fixed | self.block.slots)]
+        template = tree.Template(intent, body, place, fixed | self.block.slots)
+        if self.is_borrowed:
+            combinations.of_template(template, {})
+        return [template]
 
     def _parse(self, template: str, depth: int) -> tree.Node | None:
         _check_brackets(template)
@@ -156,7 +177,11 @@ class _Compiler:
             key = node.list_name, node.slot_name, node.is_capture
             if key not in self.done:
                 self.done[key] = None  # A list whose values name the list itself finds nothing there.
-                self.done[key] = self._blank(node, depth)
+                try:
+                    self.done[key] = self._blank(node, depth)
+                except ValueError:
+                    del self.done[key]
+                    raise
             return self.done[key]
         assert isinstance(node, syntax.Group)
         items = tuple(done for item in node.items if (done := self._convert(item, depth + 1)))
@@ -201,7 +226,7 @@ class _Compiler:
                 f"{{{name}}} is a free-text wildcard. Earwise makes no transcript, so it can only return "
                 "values that it was taught: list them, or remove the sentence."
             )
-        else:
+        elif not self.is_borrowed:
             raise ValueError(f"the list {{{name}}} has no values.")
         if not entries:
             return None
@@ -218,7 +243,8 @@ class _Compiler:
         )
 
     def _entries(self, name: str, item: _Item, depth: int) -> list[tree.Entry]:
-        spoken = self._parse(item.spoken, depth + 1) if is_template(item.spoken) else tree.Text(item.spoken)
+        is_plain = isinstance(item, Name) or not is_template(item.spoken)
+        spoken = tree.Text(item.spoken) if is_plain else self._parse(item.spoken, depth + 1)
         if spoken is None or spoken.blanks:
             raise ValueError(f"the value '{item.spoken}' of {{{name}}} cannot contain a list.")
         if item.out is not None:

@@ -4,21 +4,31 @@ import csv
 import io
 import re
 import unicodedata
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
-from pathlib import Path
+from functools import cached_property, lru_cache
+from pathlib import Path, PureWindowsPath
 
 from earwise.documents import DECIMAL, INTEGER, read_text
 from earwise.errors import SourceError, some
 from earwise.labels import Value, fold, plain
 
+Lines = Iterator[tuple[str, list[str]]]  # The place and cells of each row, from the header on.
+
+MAX_MEGABYTES = 500
+TITLE_ROWS = 50
 KEY_COLUMNS = ("path", "conversation")  # The header is the first row that has one of these.
 _FORMULA = re.compile(r"'*\s*[=+\-@]")
 _NUMBER = re.compile(r"-?(\d+|[1-9]\d{0,2}([., ])\d{3}(\2\d{3})*(?!\2))([.,]\d+)?")
 _SPLITS = {"train": "train", "training": "train", "test": "test", "testing": "test"} | dict.fromkeys(
     ["valid", "validation", "val", "dev"], "valid"
 )
+
+
+class NoHeader(SourceError):
+    """The file is no table of Earwise's."""
 
 
 @dataclass(frozen=True)
@@ -37,12 +47,10 @@ class Row:
     def file(self, root: Path) -> Path:
         if not self["path"]:
             raise SourceError(f"{self.place}: the path is empty.")
-        written = self["path"].replace("\\", "/")
-        for form in ("NFC", "NFD"):  # macOS stores accents apart from their letters.
-            if (path := root / unicodedata.normalize(form, written)).is_file():
-                return path
+        if path := located(root, self["path"]):
+            return path
         raise SourceError(
-            f"{self.place}: there is no file {root / written}. Paths start at the table's folder."
+            f"{self.place}: there is no file {root / self['path']}. Paths start at the table's folder."
         )
 
 
@@ -51,7 +59,7 @@ class Table:
     path: Path
     columns: dict[str, str]  # folded name -> the user's spelling
     rows: list[Row]
-    delimiter: str
+    delimiter: str  # Empty for a workbook.
 
     def plain_number(self, row: Row, column: str) -> str:
         """A cell such as "1 200,5" as "1200.5". A cell that is no number is given as it is."""
@@ -77,6 +85,40 @@ class Table:
         return marks
 
 
+def located(root: Path, written: str) -> Path | None:
+    """The file that a path means, whichever system it was typed on."""
+    windows = PureWindowsPath(written := written.strip('"'))  # Windows copies a path in quotes.
+    found = _spelled(root, written.replace("\\", "/"))
+    if found or not windows.drive:
+        return found
+    # A drive of another machine: the table's folder was copied from somewhere along that path.
+    tails = {_spelled(root, "/".join(windows.parts[start:])) for start in range(1, len(windows.parts))} - {
+        None
+    }
+    return tails.pop() if len(tails) == 1 else None
+
+
+def _spelled(root: Path, relative: str) -> Path | None:
+    """macOS stores accents apart from their letters, and neither it nor Windows minds case."""
+    with suppress(OSError, ValueError):
+        if (path := root / relative).is_file():
+            return path
+        for part in Path(relative).parts:
+            if not (root / part).exists():
+                [part] = _names_in(root, root.stat().st_mtime_ns).get(fold(part), [])
+            root /= part
+        return root if root.is_file() else None
+    return None
+
+
+@lru_cache(64)
+def _names_in(folder: Path, _changed: int) -> dict[str, list[str]]:
+    names = defaultdict(list)
+    for path in folder.iterdir():
+        names[fold(path.name)].append(path.name)
+    return names
+
+
 def split_named(name: str) -> str | None:
     return _SPLITS.get(fold(name))
 
@@ -92,45 +134,69 @@ def as_text(cell: object) -> object:
 
 
 def read(path: Path) -> Table:
-    if path.suffix.lower() in (".xlsx", ".xls", ".ods"):
-        raise SourceError(f"{path}: workbooks are not read. Save the sheet as CSV (UTF-8).")
-    lines = io.StringIO(read_text(path)).readlines()
-    start, delimiter = _find_header(path, lines)
-    reader = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True)
-    names = [_clean(cell) for cell in next(reader)]
+    if path.suffix.lower() in (".xls", ".ods", ".numbers"):
+        raise SourceError(f"{path}: this kind of workbook is not read. Save it as .xlsx or as CSV (UTF-8).")
+    lines, delimiter = _sheet(path) if path.suffix.lower() in (".xlsx", ".xlsm") else _delimited(path)
+    names = [_clean(cell) for cell in next(lines)[1]]
     keys = [fold(name) for name in names]
     if twice := [key for key, count in Counter(keys).items() if key and count > 1]:
         raise SourceError(f"{path}: the header has the column '{twice[0]}' twice.")
     rows = []
-    try:
-        for raw in reader:
-            cells, place = [_clean(cell) for cell in raw], f"{path}, line {start + reader.line_num}"
-            if not any(cells) or [fold(cell) for cell in cells] == keys:
-                continue
-            if any(cells[len(keys) :]):
-                raise SourceError(
-                    f"{place}: {len(cells)} cells under {len(keys)} columns. "
-                    f"Put quotes around a cell that contains {delimiter!r}."
-                )
-            if any(delimiter in cell and "\n" in cell.strip() for cell in raw) and raw[-1].endswith("\n"):
-                raise SourceError(f"{place}: a quote is opened above this line and never closed.")
-            # The spaces inside a file's name are part of it.
-            kept = zip(keys, cells, raw, strict=False)
-            rows.append(
-                Row(
-                    place,
-                    {
-                        key: _unquoted(as_typed.strip()) if key == "path" else cell
-                        for key, cell, as_typed in kept
-                        if key
-                    },
-                )
+    for place, raw in lines:
+        cells = [_clean(cell) for cell in raw]
+        if not any(cells) or [fold(cell) for cell in cells] == keys:
+            continue
+        if delimiter and any(cells[len(keys) :]):
+            raise SourceError(
+                f"{place}: {len(cells)} cells under {len(keys)} columns. "
+                f"Put quotes around a cell that contains {delimiter!r}."
             )
-    except csv.Error as error:
-        raise SourceError(f"{path}, line {start + reader.line_num}: {error}. Is a quote left open?") from None
+        by_key = {key: cell for key, cell in zip(keys, cells, strict=False) if key}
+        if "path" in by_key:  # The spaces inside a file's name are part of it.
+            by_key["path"] = _unquoted(raw[keys.index("path")].strip()).strip()
+        rows.append(Row(place, by_key))
     if not rows:
         raise SourceError(f"{path}: there are no rows under the header.")
     return Table(path, {key: name for key, name in zip(keys, names, strict=True) if key}, rows, delimiter)
+
+
+def _delimited(path: Path) -> tuple[Lines, str]:
+    lines = io.StringIO(read_text(path, MAX_MEGABYTES)).readlines()
+    start, delimiter = _find_header(path, lines)
+    reader = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True)
+
+    def placed() -> Lines:
+        try:
+            for raw in reader:
+                place = f"{path}, line {start + reader.line_num}"
+                if any(delimiter in cell and "\n" in cell.strip() for cell in raw) and raw[-1].endswith("\n"):
+                    raise SourceError(f"{place}: a quote is opened above this line and never closed.")
+                yield place, raw
+        except csv.Error as error:
+            place = f"{path}, line {start + reader.line_num}"
+            raise SourceError(f"{place}: {error}. Is a quote left open?") from None
+
+    return placed(), delimiter
+
+
+def _sheet(path: Path) -> tuple[Lines, str]:
+    from earwise.sources import workbook  # It is slow to import.
+
+    tables = {}
+    for name, rows in workbook.sheets(path, MAX_MEGABYTES).items():
+        if (
+            start := next((n for n, row in enumerate(rows[:TITLE_ROWS]) if _is_header(row)), None)
+        ) is not None:
+            tables[name] = [(f"{path}, row {n + 1}", rows[n]) for n in range(start, len(rows))]
+    if not tables:
+        raise NoHeader(f"{path}: no sheet has a header with a 'path' or 'conversation' column.")
+    if len(tables) > 1:
+        raise SourceError(f"{path}: the sheets {some(tables)} all hold tables. Keep one, or hide the others.")
+    return iter(*tables.values()), ""
+
+
+def _is_header(cells: list[str]) -> bool:
+    return any(fold(_clean(cell)) in KEY_COLUMNS for cell in cells)
 
 
 def _decimal_mark(number: str) -> str | None:
@@ -151,12 +217,10 @@ def _clean(cell: str) -> str:
 
 
 def _find_header(path: Path, lines: list[str]) -> tuple[int, str]:
-    for index, line in enumerate(lines[:50]):
+    for index, line in enumerate(lines[:TITLE_ROWS]):
         for delimiter in ",;\t|":
             cells = next(csv.reader([line[:10_000]], delimiter=delimiter, skipinitialspace=True), [])
-            if any(fold(_clean(cell)) in KEY_COLUMNS for cell in cells):
+            if _is_header(cells):
                 return index, delimiter
     first = some([line.strip()[:80] for line in lines if line.strip()][:1]) or "nothing"
-    raise SourceError(
-        f"{path}: no header has a 'path' or 'conversation' column. The file starts with: {first}"
-    )
+    raise NoHeader(f"{path}: no header has a 'path' or 'conversation' column. The file starts with: {first}")

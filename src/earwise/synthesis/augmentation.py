@@ -28,16 +28,16 @@ def augment(
     before, after = (rng.uniform(0, one_of([0.3, most_silence_s], rng), 2) * SAMPLE_RATE).astype(int)
     samples = np.pad(samples, (before, after + _LOUDNESS_SAMPLES))
     if rng.random() < 0.5:
-        samples = signal.fftconvolve(samples, _room(rng))[: len(samples)]
+        samples = signal.fftconvolve(samples, room(rng))[: len(samples)]
     background = _background(len(samples), talkers, recorded_noise, rng)
     is_noisy = rng.random() < 0.8
     ratio = rng.uniform(*ratio_db) if is_noisy else rng.uniform(30, 55)
-    return _microphone(mix(samples, background, ratio), telephone_share, rng)
+    return microphone(mix(samples, background, ratio), telephone_share, rng)
 
 
 def mix(speech: np.ndarray, background: np.ndarray, ratio_db: float) -> np.ndarray:
     """Put the loudest 128 ms of the speech `ratio_db` above the loudest 128 ms of the background."""
-    gain = np.sqrt(_loudest(speech) / (_loudest(background) + 1e-12) / 10 ** (ratio_db / 10))
+    gain = np.sqrt(loudest(speech) / (loudest(background) + 1e-12) / 10 ** (ratio_db / 10))
     return normalise(speech + np.float32(gain) * background)
 
 
@@ -62,7 +62,7 @@ def scramble(samples: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return np.concatenate([faded[index] for index in rng.permutation(len(faded))])
 
 
-def _loudest(samples: np.ndarray) -> float:
+def loudest(samples: np.ndarray) -> float:
     return float(np.add.reduceat(samples**2, np.arange(0, len(samples), _LOUDNESS_SAMPLES)).max())
 
 
@@ -76,7 +76,7 @@ def _background(
     return noise.generate(length, rng)
 
 
-def _room(rng: np.random.Generator) -> np.ndarray:
+def room(rng: np.random.Generator) -> np.ndarray:
     """An impulse response: the direct sound, then reflections that die away."""
     reverberation_s = log_uniform(0.1, 0.8, rng)
     time = np.arange(int(reverberation_s * SAMPLE_RATE), dtype=np.float32) / SAMPLE_RATE
@@ -87,7 +87,7 @@ def _room(rng: np.random.Generator) -> np.ndarray:
     return response.astype(np.float32)
 
 
-def _microphone(samples: np.ndarray, telephone_share: float, rng: np.random.Generator) -> np.ndarray:
+def microphone(samples: np.ndarray, telephone_share: float, rng: np.random.Generator) -> np.ndarray:
     size = fft.next_fast_len(len(samples), real=True)
     spectrum = fft.rfft(samples, size) * noise.random_response(size // 2 + 1, rng.uniform(0, 5), rng)
     hertz = fft.rfftfreq(size, 1 / SAMPLE_RATE)

@@ -13,15 +13,17 @@ from earwise.grammar.matching import matches
 from earwise.grammar.near_misses import near_miss
 from earwise.grammar.numbers import spoken_forms
 from earwise.grammar.tree import Grammar
-from earwise.labels import Meaning, fold
+from earwise.labels import Meaning, Schema, fold
 from earwise.progress import track
 from earwise.runtime.commands import MAX_SECONDS
 from earwise.runtime.frontend import WINDOW_SECONDS
+from earwise.runtime.phrasebook import Phrasebook
 from earwise.settings import Settings, Synthesis, primary
 from earwise.sources.recordings import Recording
 from earwise.synthesis import espeak
 from earwise.synthesis.voices import Cast, Speech
 from earwise.synthesis.words import Vocabulary
+from earwise.training import wording
 from earwise.training.clips import Noise, Recorded, Sound
 from earwise.training.splits import hold_out
 
@@ -43,10 +45,12 @@ class Example:
         return self.meaning is not None and self.meaning.unlisted is None
 
 
-def from_grammar(grammar: Grammar, settings: Settings) -> list[Example]:
+def from_grammar(grammar: Grammar, schema: Schema, settings: Settings) -> list[Example]:
     cast, words = Cast(grammar.language, settings.synthesis), Vocabulary(grammar.language)
     usual = min(max(SENTENCES_PER_TARGET * sampling.size(grammar), FEWEST_SENTENCES), MOST_SENTENCES)
     sentences = sampling.sample(grammar, settings.synthesis.sentences or usual, settings.draws)
+    if grammar.preferred_slot:
+        sentences = _with_preferred_meanings(sentences, grammar, schema)
     _warn_of_ambiguity(sentences)
     spoiled = [
         near_miss(sentence, grammar, words)
@@ -157,6 +161,20 @@ def checked(recording: Recording) -> Recorded:
         )
         raise SourceError(f"{recording.place}: {recording.path} {cause}. Remove it, or record it again.")
     return Recorded(recording.path.absolute(), decoding.fingerprint(samples))
+
+
+def _with_preferred_meanings(
+    sentences: list[sampling.Sentence], grammar: Grammar, schema: Schema
+) -> list[sampling.Sentence]:
+    phrasebook = Phrasebook(wording.parts(grammar, schema), schema)
+
+    def settled(sentence: sampling.Sentence) -> sampling.Sentence:
+        found = [own for own in phrasebook.meanings(sentence.written) if grammar.preferred_slot in own.slots]
+        # "The kitchen lamp" in no area says more of a name than "the lamp" in the kitchen.
+        best = max(found, key=lambda own: len(str(own.slots[str(grammar.preferred_slot)])), default=None)
+        return replace(sentence, meaning=best) if best else sentence
+
+    return list(map(settled, sentences))
 
 
 def _warn_of_ambiguity(sentences: list[sampling.Sentence]) -> None:

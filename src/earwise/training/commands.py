@@ -22,11 +22,12 @@ from earwise.runtime import description
 from earwise.runtime.commands import CommandModel, decide
 from earwise.runtime.decoding import Decoder
 from earwise.runtime.graph import Graph
+from earwise.runtime.second_pass import Wording
 from earwise.runtime.thresholds import Thresholds
 from earwise.settings import Settings
 from earwise.sources import Commands
 from earwise.synthesis.voices import Speech
-from earwise.training import clips, command_examples, encoders, export, second_pass, trainer
+from earwise.training import clips, command_examples, encoders, export, second_pass, trainer, wording
 from earwise.training.calibration import calibrate
 from earwise.training.clips import Frames, Recorded
 from earwise.training.command_examples import Example
@@ -67,7 +68,7 @@ def learn(sources: Commands, settings: Settings, accelerator: Accelerator) -> Le
         noises = clips.read_noise_folder(settings.augmentation.noise_folder)
         examples = command_examples.from_recordings(recordings, settings) if recordings else []
         if sources.grammar:
-            examples += command_examples.from_grammar(sources.grammar, settings)
+            examples += command_examples.from_grammar(sources.grammar, schema, settings)
         torch.manual_seed(settings.seed)
         encoder = encoders.speech(settings)
         examples += command_examples.other_sounds(sources.grammar, schema.intents, settings)
@@ -116,6 +117,9 @@ def package(learned: Learned) -> tuple[description.Description, dict[str, bytes]
     files = {role: path.read_bytes() for role, path in learned.encoder.files.items()}
     if learned.grammar and settings.second_pass:
         files |= second_pass.files(learned.grammar, learned.schema, settings)
+    elif learned.grammar:
+        written = Wording(parts=wording.parts(learned.grammar, learned.schema))
+        files["wording.json"] = written.model_dump_json(exclude_defaults=True).encode()
     return about, files | {
         "slots.onnx": graph,
         "weights.safetensors": export.to_safetensors(learned.network.state_dict()),

@@ -29,8 +29,8 @@ def started(settings: Settings) -> Iterator[Accelerator]:
     if not accelerator.is_main_process:
         package_log.setLevel(logging.ERROR)
     try:
-        Cache().prune()
-        yield accelerator
+        with Cache().in_use():
+            yield accelerator
     except OSError as error:
         raise ModelError(
             f"Training stopped: {error}. Any earlier model is whole, and so is the cache."

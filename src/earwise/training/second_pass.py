@@ -17,7 +17,6 @@ from earwise.settings import Settings, primary
 from earwise.training import encoders, export, wording
 
 USUAL_LEVEL = 0.9
-MOST_NUMBERS = 10_000  # Each is spelled out.
 COMMON_TOKENS = 12_000  # Whisper's first tokens are its commonest. They stand for all that is no command.
 PAUSES = (",", ".", "-", " uh", " um", " Uh", " Um")
 ENDS = (".", "?", "!", "<|endoftext|>")
@@ -33,7 +32,7 @@ def level(settings: Settings, schema: Schema, is_complete: bool) -> float:
     needs = {
         "a commands file that allows every meaning": is_complete,
         "all of Whisper's encoder, frozen": is_stock,
-        f"at most {MOST_NUMBERS:,} numbers": numbers <= MOST_NUMBERS,
+        f"at most {wording.MOST_NUMBERS:,} numbers": numbers <= wording.MOST_NUMBERS,
     }
     lacking = [need for need, is_met in needs.items() if not is_met]
     if settings.second_pass is None:

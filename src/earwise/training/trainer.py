@@ -1,13 +1,13 @@
 """The training loop of both jobs."""
 
 import copy
+import io
 import itertools
 import logging
 import math
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -150,7 +150,9 @@ class _Checkpoint:
     def save(self, steppers: list[Optimizer], outcome: Outcome, best: dict[str, Tensor] | None) -> None:
         if self.accelerator.is_main_process:
             state = {"weights": self.objective.state_dict(), "optimizers": [s.state_dict() for s in steppers]}
-            Cache().put(self.key, partial(torch.save, state | {"outcome": vars(outcome), "best": best}))
+            # On a full disk, PyTorch's own writing fails with no word of the cause.
+            torch.save(state | {"outcome": vars(outcome), "best": best}, content := io.BytesIO())
+            Cache().put(self.key, lambda path: path.write_bytes(content.getbuffer()))
 
     def discard(self) -> None:
         Cache().path(self.key).unlink(missing_ok=True)

@@ -11,6 +11,7 @@ from earwise.grammar.tree import Blank, Choice, Entry, Grammar, Node, Permutatio
 from earwise.labels import Schema, Value, fold, letters, plain
 from earwise.runtime.speller import Part
 
+MOST_NUMBERS = 10_000  # that are spelled out in words
 _SYMBOLS = {"percent": "%", "degrees": "°"}
 
 
@@ -31,7 +32,9 @@ def parts(grammar: Grammar, schema: Schema) -> list[Part]:
             return
         for index in range(entry.numbers.count):
             number = entry.numbers.spoken(index)
-            forms = {str(plain(number)), *spoken_forms(number, grammar.language, entry.ordinal)}
+            forms = {str(plain(number))}
+            if entry.numbers.count <= MOST_NUMBERS:
+                forms.update(spoken_forms(number, grammar.language, entry.ordinal))
             yield any_of(sorted(forms)), entry.numbers.value(index)
 
     @cache

@@ -7,11 +7,13 @@ import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from earwise.batch import Outcome
+from earwise import progress
+from earwise.archives.jobs import Outcome
 from earwise.labels import NO_INTENT, Meaning
 from earwise.runtime.commands import Alternative, Command, CommandModel
-from earwise.runtime.conversations import Call
+from earwise.runtime.conversations import Call, Turn
 from earwise.runtime.loading import Model
+from earwise.runtime.streams import Heard
 
 if TYPE_CHECKING:
     from earwise.evaluation.acts import ActScores
@@ -23,6 +25,10 @@ MISTAKES_SHOWN = 10
 def printable(text: str) -> str:
     """Labels and file names must not steer the terminal."""
     return re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]", lambda match: ascii(match[0])[1:-1], text)
+
+
+def complain(error: object) -> None:
+    progress.console.print(printable(f"Error: {error}"), style="red")
 
 
 def table(header: Sequence[str], rows: Sequence[Sequence[object]], caption: str | None = None) -> None:
@@ -92,22 +98,25 @@ def _csv_rows(outcome: Outcome, model: Model) -> Iterator[list[object]]:
 def as_text(outcomes: Iterable[Outcome]) -> None:
     for outcome in outcomes:
         if isinstance(outcome.result, Command):
-            print(_command(outcome.result), flush=True)
+            print(printable(f"{outcome.path}: {_command(outcome.result)}"), flush=True)
         elif outcome.result:
             _call(outcome.conversation or outcome.path, outcome.result)
 
 
+def heard(result: Heard | Turn) -> None:
+    said = (
+        _command(result) if isinstance(result, Heard) else f"{result.speaker or ''} {_acts(result)}".strip()
+    )
+    print(printable(f"{_time(result.start)}  {said}"), flush=True)
+
+
+def _acts(turn: Turn) -> str:
+    return ", ".join(f"{act} ({turn.scores[act]:.2f})" for act in turn.acts) or "-"
+
+
 def _call(name: str, call: Call) -> None:
     print(printable(name) + ("" if call.turns else ": no speech"))
-    rows = [
-        [
-            _time(t.start),
-            _time(t.end),
-            t.speaker or "",
-            ", ".join(f"{a} ({t.scores[a]:.2f})" for a in t.acts) or "-",
-        ]
-        for t in call.turns
-    ]
+    rows = [[_time(t.start), _time(t.end), t.speaker or "", _acts(t)] for t in call.turns]
     if rows:
         skipped = 2 * all(row[:2] == ["", ""] for row in rows)
         table(["Start", "End", "Speaker", "Acts"][skipped:], [row[skipped:] for row in rows])
@@ -123,9 +132,9 @@ def _command(result: Command) -> str:
         return f"{Meaning(found.intent or NO_INTENT, found.slots)} ({found.confidence:.2f})"
 
     if result.understood:
-        return printable(f"{result.path}: {meaning(result)}")
+        return meaning(result)
     closest = f"; closest: {meaning(result.alternatives[0])}" if result.confidence >= 0.01 else ""
-    return printable(f"{result.path}: not understood{closest}")
+    return f"not understood{closest}"
 
 
 def scores(found: "CommandScores | ActScores") -> None:

@@ -1,0 +1,19 @@
+language: en
+devices:
+  light:
+    - Desk lamp
+    - Kitchen lights
+    - {name: Floor lamp, aliases: [reading light]}
+  switch: [Coffee machine]
+  fan: [Ceiling fan]
+  cover: [Garage door, Bedroom blinds]
+  lock: [Front door]
+  media_player: [TV]
+  climate: [Thermostat]
+  sensor: [Outside humidity]
+areas:
+  - Kitchen
+  - Bedroom
+  - Office
+  - {name: Living room, aliases: [lounge]}
+floors: [Upstairs, Ground floor]

@@ -1,0 +1,54 @@
+"""Runs jobs on a Ray cluster. The model is sent along; the audio must be at the same path on every node."""
+
+import logging
+import os
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import chdir, nullcontext
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import ray
+
+from earwise.archives import workers
+from earwise.archives.jobs import Job, Outcome
+from earwise.errors import EarwiseError
+from earwise.runtime.loading import Model
+from earwise.runtime.thresholds import Thresholds
+
+
+def on_cluster(model: Model, jobs: Sequence[Job], address: str, threads: int) -> Iterator[Outcome]:
+    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+    options: dict[str, Any] = {"include_dashboard": False} if address == "local" else {}
+    try:
+        # Ray would print the workers' messages among the results.
+        ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **options)
+    except (ConnectionError, ValueError) as error:
+        raise EarwiseError(f"--ray {address}: {error}") from None
+    try:
+        files = ray.put({path.name: path.read_bytes() for path in model.folder.runtime_files()})
+        task, shared = ray.remote(_run).options(num_cpus=threads), (Path.cwd(), threads, model.thresholds)
+        count = max(int(ray.cluster_resources().get("CPU", 1)), 1)
+        groups, _ = workers.grouped(jobs)
+        # Inside a list, the files are fetched only by a worker that lacks them.
+        yield from workers.in_order(groups, lambda own: task.remote([files], *shared, own).future(), count)
+    except ray.exceptions.RayError as error:
+        raise EarwiseError(f"The cluster failed: {error}") from None
+    finally:
+        ray.shutdown()
+
+
+def _run(
+    files: list[Any], start: Path, threads: int, thresholds: Thresholds, jobs: list[Job]
+) -> list[Outcome]:
+    with chdir(start) if start.is_dir() else nullcontext():
+        return workers.run(Path(_unpacked(files[0]).name), threads, thresholds, jobs)
+
+
+@cache
+def _unpacked(files: Any) -> tempfile.TemporaryDirectory[str]:
+    folder = tempfile.TemporaryDirectory(prefix="earwise-")
+    for name, content in ray.get(files).items():
+        Path(folder.name, name).write_bytes(content)
+    return folder

@@ -1,0 +1,33 @@
+"""The command line. Results go to standard output, and everything else to standard error."""
+
+import io
+import sys
+
+import typer
+
+from earwise import progress
+from earwise.cli import display, making, using
+from earwise.errors import EarwiseError
+
+app = typer.Typer(
+    help="Turn speech straight into meaning, offline.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+)
+for _command in (
+    *(making.train, using.predict, using.evaluate, using.listen, using.serve),
+    *(making.turns, making.reproduce, making.presets, making.cache),
+):
+    app.command()(_command)
+
+
+def main() -> None:
+    progress.show_messages()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        app()
+    except (EarwiseError, OSError) as error:
+        display.complain(error)
+        sys.exit(1)

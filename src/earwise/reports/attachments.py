@@ -1,0 +1,56 @@
+"""What a report carries inside itself, as data URLs."""
+
+import base64
+import csv
+import io
+import zipfile
+from collections.abc import Iterable, Sequence
+
+import av
+
+from earwise.audio import decoding, segments
+from earwise.audio.decoding import SAMPLE_RATE
+from earwise.errors import AudioError
+from earwise.sources.table import as_text
+
+AUDIO_SECONDS = 3_600  # in one report, which is about 10 MB
+BIT_RATE = 16_000
+
+
+def zipped_csv(name: str, rows: Iterable[Sequence[object]]) -> str:
+    text, packed = io.StringIO(), io.BytesIO()
+    csv.writer(text).writerows(map(as_text, row) for row in rows)
+    with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr(name, text.getvalue().encode("utf-8-sig", "backslashreplace"))
+    return _url("application/zip", packed.getvalue())
+
+
+class Recorder:
+    """Gives audio as Opus, or None where it cannot be read or the report is full."""
+
+    def __init__(self) -> None:
+        self._seconds_left = float(AUDIO_SECONDS)
+
+    def __call__(self, audio: str | segments.Segment | None) -> str | None:
+        if audio is None:
+            return None
+        try:
+            if isinstance(audio, str):
+                samples = decoding.read(audio, max_seconds=self._seconds_left)
+            else:
+                [(_, samples)] = segments.cut([audio], SAMPLE_RATE)
+        except AudioError:
+            return None
+        if len(samples) > self._seconds_left * SAMPLE_RATE:
+            return None
+        self._seconds_left -= len(samples) / SAMPLE_RATE
+        packed = io.BytesIO()
+        with av.open(packed, "w", format="ogg") as container:
+            track = container.add_stream("libopus", SAMPLE_RATE, layout="mono", bit_rate=BIT_RATE)
+            for block in (decoding.as_frame(samples[None], SAMPLE_RATE), None):
+                container.mux(track.encode(block))
+        return _url("audio/ogg", packed.getvalue())
+
+
+def _url(kind: str, content: bytes) -> str:
+    return f"data:{kind};base64,{base64.b64encode(content).decode()}"

@@ -1,0 +1,89 @@
+"""A home's devices and areas, joined to the sentence templates that Home Assistant ships."""
+
+import logging
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import Field, model_validator
+
+from earwise.documents import Record, validate
+from earwise.errors import SourceError, choices, needs_extra
+from earwise.settings import language_tag, primary
+from earwise.sources.home_assistant import Name
+
+log = logging.getLogger(__name__)
+
+KEYS = {"devices", "areas", "floors"}  # One of these marks a home file.
+
+
+class _Named(Record):
+    name: str = Field(min_length=1)
+    aliases: list[str] = []
+    device_class: str | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_bare_name(cls, data: Any) -> Any:
+        return data if isinstance(data, dict) else {"name": data}
+
+    def names(self, **context: str | None) -> list[Name]:
+        spoken = (name.strip() for name in [self.name, *self.aliases])
+        return [Name.model_validate({"in": own, "out": self.name, "context": context}) for own in spoken]
+
+
+class _Home(Record):
+    language: str | None = None
+    templates: Literal["lean", "full"] = "lean"
+    only_intents: list[str] = []
+    devices: dict[str, list[_Named]] = {}  # by domain
+    areas: list[_Named] = []
+    floors: list[_Named] = []
+
+
+def as_commands_file(path: Path, document: dict[str, Any], language: str | None) -> dict[str, Any]:
+    home = validate(_Home, document, path)
+    shipped = _templates(path, home.templates, language := home.language or language or "en")
+    for name in home.only_intents:
+        if name not in shipped["intents"]:
+            raise SourceError(
+                f"{path}: the templates have no intent {name}. {choices(name, shipped['intents'])}"
+            )
+    intents = {name: own for name, own in shipped["intents"].items() if name in (home.only_intents or [name])}
+    _check_domains(path, home, intents)
+    lists = {
+        "name": [
+            name
+            for domain, devices in home.devices.items()
+            for device in devices
+            for name in device.names(domain=domain.lower(), device_class=device.device_class)
+        ],
+        "area": [name for area in home.areas for name in area.names()],
+        "floor": [name for floor in home.floors for name in floor.names()],
+    }
+    own_lists = shipped.get("lists", {}) | {key: {"values": names} for key, names in lists.items()}
+    return shipped | {"language": language, "intents": intents, "lists": own_lists}
+
+
+def _templates(path: Path, which: str, language: str) -> dict[str, Any]:
+    with needs_extra("train"):
+        import home_assistant_intents as shipped
+    is_lean = which == "lean"
+    known = shipped.get_speech_to_phrase_languages() if is_lean else shipped.get_languages()
+    codes = {language_tag(code): code for code in known}
+    if code := codes.get(language_tag(language)) or codes.get(primary(language_tag(language))):
+        return (shipped.get_speech_to_phrase_intents if is_lean else shipped.get_intents)(code) or {}
+    hint = " Or try 'templates: full'." * is_lean
+    raise SourceError(
+        f"{path}: there are no {which} templates in '{language}'. {choices(language, known)}{hint}"
+    )
+
+
+def _check_domains(path: Path, home: _Home, intents: dict[str, Any]) -> None:
+    known: set[str] = set()
+    for block in (block for intent in intents.values() for block in intent["data"]):
+        domains = block.get("requires_context", {}).get("domain", [])
+        known |= {domains} if isinstance(domains, str) else set(domains)
+    for domain in home.devices:
+        if domain.lower() not in known:
+            message = "%s: no template asks for the domain '%s', so its devices may be left out. %s"
+            log.warning(message, path, domain, choices(domain, known))

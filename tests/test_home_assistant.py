@@ -1,0 +1,163 @@
+import asyncio
+import logging
+
+import hassil
+import home_assistant_intents
+import pytest
+import yaml
+from conftest import BRIEF, RATE, ROOT, pcm, say, serving
+from wyoming.asr import Transcribe, Transcript
+from wyoming.audio import AudioChunk, AudioStart, AudioStop
+from wyoming.client import AsyncClient
+from wyoming.event import Event
+from wyoming.info import Describe, Info
+from wyoming.intent import Recognize
+
+import earwise
+from earwise import settings, sources
+from earwise.documents import read_yaml
+from earwise.grammar import combinations
+from earwise.grammar.sampling import sample
+from earwise.labels import FROM_CONTEXT, Meaning
+from earwise.runtime.phrasebook import Phrasebook, label_parts
+from earwise.serving.running import wyoming_address
+from earwise.training import command_examples, wording
+
+HOME = ROOT / "examples" / "home-assistant" / "home.yaml"
+
+
+def compiled(path):
+    grammar = sources.read([path]).grammar
+    schema = combinations.schema(combinations.of_grammar(grammar))
+    return grammar, schema, Phrasebook(wording.parts(grammar, schema), schema)
+
+
+def home_with(tmp_path, **changes):
+    (path := tmp_path / "home.yaml").write_text(yaml.safe_dump(read_yaml(HOME) | changes))
+    return path
+
+
+def as_home_assistant_reads(text, intents, lists=None):
+    context = {"area": FROM_CONTEXT}
+    found = hassil.recognize_best(text, intents, lists, intent_context=context, best_slot_name="name")
+    return found and Meaning(found.intent.name, {name: own.value for name, own in found.entities.items()})
+
+
+def exchange(uri, *events):
+    async def run():
+        async with AsyncClient.from_uri(uri) as client:
+            for event in events:
+                await client.write_event(event if isinstance(event, Event) else event.event())
+            return await asyncio.wait_for(client.read_event(), 30)
+
+    return asyncio.run(run())
+
+
+def transcribe(uri, samples):
+    raw, form = pcm(samples).tobytes(), (RATE, 2, 1)
+    chunks = [AudioChunk(*form, raw[start : start + 2_048]) for start in range(0, len(raw), 2_048)]
+    return exchange(uri, Transcribe(language="en"), AudioStart(*form), *chunks, AudioStop())
+
+
+def test_home_assistant_reads_every_returned_sentence_as_it_was_meant():
+    grammar, schema, phrasebook = compiled(HOME)
+    home, intents = read_yaml(HOME), hassil.Intents.from_dict(home_assistant_intents.get_intents("en"))
+
+    def listed(items):
+        named = [(own["name"] if isinstance(own, dict) else own, context) for own, context in items]
+        return hassil.TextSlotList.from_tuples([(name, name, context) for name, context in named])
+
+    lists = {
+        "name": listed((own, {"domain": kind}) for kind, names in home["devices"].items() for own in names),
+        "area": listed((own, {}) for own in home["areas"]),
+        "floor": listed((own, {}) for own in home["floors"]),
+    }
+    for sentence in sample(grammar, 300, 0):
+        text = phrasebook.sentence(sentence.meaning)
+        assert as_home_assistant_reads(text, intents, lists).key == sentence.meaning.key, text
+
+
+def test_context_rules_hold():
+    _, _, phrasebook = compiled(HOME)
+    assert phrasebook.meanings("Lock the front door!") == [Meaning("HassTurnOn", {"name": "Front door"})]
+    assert not phrasebook.meanings("lock the desk lamp")
+    assert phrasebook.meanings("turn off the reading light")[0].slots == {"name": "Floor lamp"}
+    assert phrasebook.meanings("lights on")[0].slots == {"domain": "light", "area": FROM_CONTEXT}
+
+
+def test_a_name_that_sounds_like_an_area_is_taught_as_the_name():
+    grammar, schema, _ = compiled(HOME)
+    examples = command_examples.from_grammar(
+        grammar, schema, settings.resolve("default", {"synthesis": {"piper_share": 0}})
+    )
+    both = [
+        e for e in examples if e.is_command and e.sound.text.lower().endswith("turn on the kitchen lights")
+    ]
+    assert both and all(example.meaning.slots == {"name": "Kitchen lights"} for example in both)
+
+
+def test_the_full_set_skips_wildcards_and_keeps_here_apart_from_everywhere(tmp_path, caplog):
+    logging.getLogger("earwise").addHandler(caplog.handler)
+    _, _, phrasebook = compiled(home_with(tmp_path, templates="full"))
+    logging.getLogger("earwise").removeHandler(caplog.handler)
+    assert "HassBroadcast" in caplog.text and "{message} is a free-text wildcard" in caplog.text
+    [here], [everywhere] = map(
+        phrasebook.meanings, ["turn off the lights in here", "turn off all the lights everywhere"]
+    )
+    assert here.slots == {"domain": "light", "area": FROM_CONTEXT} and everywhere.slots == {"domain": "light"}
+    intents = hassil.Intents.from_dict(home_assistant_intents.get_intents("en"))
+    lists = dict.fromkeys(["name", "area", "floor"], hassil.TextSlotList.from_strings([]))
+    for meaning in (here, everywhere):
+        assert as_home_assistant_reads(phrasebook.sentence(meaning), intents, lists) == meaning
+
+
+def test_names_stay_as_written_and_mistakes_are_named(tmp_path):
+    _, _, phrasebook = compiled(home_with(tmp_path, devices={"light": ["Lamp (left)"]}, floors=[]))
+    assert phrasebook.sentence(Meaning("HassTurnOn", {"name": "Lamp (left)"})) == "turn on the Lamp (left)"
+    for changes, cause in [
+        ({"language": "ja"}, "no lean templates"),
+        ({"only_intents": ["HassTurnOm"]}, "Did you"),
+    ]:
+        with pytest.raises(earwise.SourceError, match=cause):
+            compiled(home_with(tmp_path, **changes))
+
+
+def test_a_model_with_no_grammar_speaks_in_its_labels():
+    meanings = [Meaning("heat", {"to": -2.5}), Meaning("heat", {"to": 25}), Meaning("heat"), Meaning("stop")]
+    schema = combinations.schema(combinations.of_recordings(meanings))
+    phrasebook = Phrasebook(label_parts(schema), schema)
+    assert [phrasebook.sentence(own) for own in meanings] == ["heat to -2.5", "heat to 25", "heat", "stop"]
+    assert [phrasebook.meanings(phrasebook.sentence(own)) for own in meanings] == [[own] for own in meanings]
+
+
+def test_speech_comes_back_as_a_sentence_and_then_as_an_intent(command_model, grammar_file):
+    with serving(command_model, "--wyoming", "tcp://:0", "--max-seconds", 9) as [_, uri]:
+        info = Info.from_event(exchange(uri, Describe()))
+        assert (
+            uri.startswith("tcp://127.0.0.1:") and info.asr[0].models[0].languages == ["en"] and info.intent
+        )
+        text = transcribe(uri, say("turn off the living room light", 1000)).data["text"]
+        found = as_home_assistant_reads(text, hassil.Intents.from_dict(read_yaml(grammar_file)))
+        assert found == Meaning("Switch", {"state": "off", "room": "PM2.5"})
+        for kind in (Transcript, Recognize):
+            reply = exchange(uri, kind(text)).data
+            assert Meaning(reply["name"], {own["name"]: own["value"] for own in reply["entities"]}) == found
+        assert transcribe(uri, say("my uncle keeps bees on the roof", 1000)).data["text"] == ""
+        assert exchange(uri, Transcript("")).type == "not-recognized"
+        assert "limit" in exchange(uri, AudioChunk(RATE, 2, 1, bytes(20 * RATE))).data["text"]
+        assert "malformed" in exchange(uri, Event("audio-chunk")).data["text"]
+
+
+def test_the_intent_service_never_drops_the_area_of_here(tmp_path):
+    model = earwise.train(home_with(tmp_path, only_intents=["HassTurnOn"]), tmp_path / "model", config=BRIEF)
+    with serving(model, "--wyoming", "0") as [_, uri]:
+        assert exchange(uri, Transcript("turn on the lights")).type == "not-recognized"
+        reply = exchange(uri, Transcript("turn on the lights", {"area": "Office"}))
+        assert {"name": "area", "value": "Office"} in reply.data["entities"]
+
+
+def test_wyoming_is_on_loopback_unless_a_host_is_named():
+    assert wyoming_address("10400") == wyoming_address("tcp://:10400") == ("127.0.0.1", 10_400)
+    assert wyoming_address("tcp://0.0.0.0") == ("0.0.0.0", 10_300)
+    with pytest.raises(earwise.SettingsError, match="expected an address"):
+        wyoming_address("http://localhost")
