@@ -22,7 +22,7 @@ from earwise.audio.decoding import SAMPLE_RATE
 from earwise.evaluation.commands import is_right
 from earwise.labels import Meaning
 
-PRESETS = ("default", "fast")
+PRESETS = ("default", "fast", "accurate")
 NOISES = ("kitchen", "babble")
 
 

@@ -161,3 +161,12 @@ def test_wyoming_is_on_loopback_unless_a_host_is_named():
     assert wyoming_address("tcp://0.0.0.0") == ("0.0.0.0", 10_300)
     with pytest.raises(earwise.SettingsError, match="expected an address"):
         wyoming_address("http://localhost")
+
+
+@pytest.mark.parametrize("language", home_assistant_intents.get_speech_to_phrase_languages())
+def test_the_lean_set_of_every_language_gives_sentences(tmp_path, language):
+    grammar, _, phrasebook = compiled(home_with(tmp_path, language=language))
+    for sentence in sample(grammar, 20, 0)[::20]:
+        assert sentence.meaning.key in [
+            own.key for own in phrasebook.meanings(phrasebook.sentence(sentence.meaning))
+        ]

@@ -1,7 +1,10 @@
 # Every preset starts from the default of its job.
 default:
   summary: The best method that the data allows, on Whisper's frozen encoder.
-  commands: {}
+  commands:
+    encoder: {noise_adapter: true}
+    augmentation: {noise_ratio_db: [-4, 24]}
+    training: {cpu_mixed_precision: true, checks: 5}
   conversations:
     threshold: 0.35
     augmentation: {noise_ratio_db: [10, 35], telephone_share: 0.5}
@@ -11,6 +14,12 @@ fast:
   summary: No second pass. It is faster and under half the size, and rejects more commands in noise.
   commands:
     second_pass: 0
+
+accurate:
+  summary: More synthetic speech, and up to several times the training. It runs as fast as the default.
+  commands:
+    synthesis: {sentences: 4000}
+    augmentation: {copies: 3}
 
 quick:
   summary: Less synthetic speech and shorter training, for a first try. Less accurate on real voices.
@@ -64,7 +73,9 @@ pdse-baseline:
       frame_masking: 0
       label_smoothing: 0
     pdse: {fraction: 0}
-    training: {epochs: 20, min_steps: 2000, learning_rate: 0.0003, muon_learning_rate: 0, weight_decay: 0.01}
+    training: {epochs: 20, min_steps: 2000, learning_rate: 0.0003, muon_learning_rate: 0, weight_decay: 0.01,
+      cpu_mixed_precision: false, checks: 10}
+    augmentation: {noise_ratio_db: [0, 30]}
 
 pdse-object:
   summary: The same with PDSE on the object decoder.

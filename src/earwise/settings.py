@@ -70,6 +70,7 @@ class Encoder(Pretrained):
 
     size: Blocks = Blocks()  # of "conformer" and "lstm"
     channels: Size | None = None  # of the Conformer's subsampling; by default, its width
+    noise_adapter: bool = False  # Only the whole of whisper-tiny.en, frozen, has one.
     weights: str | None = None  # to start from: a .safetensors file or a model folder
 
 
@@ -159,6 +160,7 @@ class Training(Record):
     checks: Size = 10  # validations in a full run
     patience: Size = 4  # checks without a gain before stopping
     mixed_precision: bool = True  # on a GPU that has bfloat16
+    cpu_mixed_precision: bool = False  # on a processor that has it
     checkpoint_seconds: Weight = 60
 
 

@@ -9,17 +9,20 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-import ray
-
 from earwise.archives import workers
 from earwise.archives.jobs import Job, Outcome
-from earwise.errors import EarwiseError
+from earwise.errors import EarwiseError, needs_extra
 from earwise.runtime.loading import Model
 from earwise.runtime.thresholds import Thresholds
 
 
 def on_cluster(model: Model, jobs: Sequence[Job], address: str, threads: int) -> Iterator[Outcome]:
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+    if address == "local":
+        # Ray runs any code that it is sent. Despite its name, this keeps it on loopback on Linux too.
+        os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
+    with needs_extra("ray"):
+        import ray  # It reads these variables now.
     options: dict[str, Any] = {"include_dashboard": False} if address == "local" else {}
     try:
         # Ray would print the workers' messages among the results.
@@ -48,6 +51,8 @@ def _run(
 
 @cache
 def _unpacked(files: Any) -> tempfile.TemporaryDirectory[str]:
+    import ray
+
     folder = tempfile.TemporaryDirectory(prefix="earwise-")
     for name, content in ray.get(files).items():
         Path(folder.name, name).write_bytes(content)

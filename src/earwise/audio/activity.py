@@ -11,6 +11,7 @@ BELOW_PEAK_DB = 30
 ALWAYS_ACTIVE_DB = 10  # below the peak, so that a clip of nothing but speech is kept whole
 MARGIN_FRAMES = FRAME_RATE // 4
 PEAK = 0.5
+RANGE_DB = 15, 30  # of a noisy clip and of a quiet one
 
 _BAND = slice(2, 36)  # 200 to 3,500 Hz, in the 100 Hz bins of one hop
 _TAPER = np.hanning(HOP_SAMPLES).astype(np.float32)
@@ -33,12 +34,22 @@ def trim(samples: np.ndarray) -> np.ndarray:
         return samples[:0]
     samples = normalise(samples)
     levels = levels_db(band_power(samples))
-    floor = np.sort(levels)[len(levels) * 15 // 100]
-    # A click is louder than speech but brief, so the peak is the level held for a tenth of a second.
-    peak = np.sort(levels)[-min(len(levels), FRAME_RATE // 10)]
+    in_order = np.sort(levels)
+    floor, peak = in_order[len(levels) * 15 // 100], _peak(in_order)
     threshold = min(max(floor + ABOVE_FLOOR_DB, peak - BELOW_PEAK_DB), peak - ALWAYS_ACTIVE_DB)
     keep = _moving_sum(levels > threshold, MARGIN_FRAMES) > 0
     return samples[: len(keep) * HOP_SAMPLES].reshape(-1, HOP_SAMPLES)[keep].ravel()
+
+
+def noisiness(samples: np.ndarray) -> float:
+    """From 0 where the quiet moments lie far under the speech, to 1 where they barely do."""
+    levels = np.sort(levels_db(band_power(samples)))
+    return float(np.interp(_peak(levels) - levels[len(levels) // 10], RANGE_DB, (1, 0)))
+
+
+def _peak(sorted_levels: np.ndarray) -> float:
+    """A click is louder than speech but brief, so this is the level held for a tenth of a second."""
+    return sorted_levels[-min(len(sorted_levels), FRAME_RATE // 10)]
 
 
 def normalise(samples: np.ndarray) -> np.ndarray:

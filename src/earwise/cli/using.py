@@ -63,8 +63,8 @@ def predict(
     planned = jobs.plan(loaded, audio, names(speakers), together)
     run = partial(workers.on_this_machine, loaded, processes=processes or cores() // threads, threads=threads)
     if ray:
-        with needs_extra("ray"):
-            from earwise.archives.cluster import on_cluster
+        from earwise.archives.cluster import on_cluster
+
         run = partial(on_cluster, loaded, address=ray, threads=threads)
 
     def noted(outcomes: Iterable[jobs.Outcome]) -> Iterator[jobs.Outcome]:
@@ -121,11 +121,11 @@ def evaluate(
     _check_report(report, report_audio)
     loaded = earwise.load(model, threads, **thresholds(threshold))
     scores = earwise.evaluate(loaded, source, split=split, slots=names(slots))
-    display.as_json(scores.to_dict()) if as_json else display.scores(scores)
     if report:
         from earwise import reports
 
         reports.of_scores(scores, loaded, report, report_audio)
+    display.as_json(scores.to_dict()) if as_json else display.scores(scores)
     raise typer.Exit(bool(scores.unreadable))
 
 

@@ -1,12 +1,19 @@
 """Whether a text is a sentence of the grammar, so that no command is taught as a counter-example."""
 
 import re
-from functools import cache
+from functools import cache, lru_cache
 
-from earwise.grammar.tree import Blank, Choice, Entry, Grammar, Node, Permutation, Text
+from earwise.grammar.tree import Blank, Choice, Entry, Grammar, Node, Permutation, Range, Text
 from earwise.labels import letters
 
 _letters_of = cache(letters)
+
+
+@lru_cache(1_024)
+def _sorted_out(blank: Blank) -> tuple[set[str], list[Entry | Range]]:
+    """The letters of the entries that are plain text, to look up in a long list, and the other entries."""
+    texts = {e: e.spoken.text for e in blank.entries if isinstance(e, Entry) and isinstance(e.spoken, Text)}
+    return set(map(letters, texts.values())), [entry for entry in blank.entries if entry not in texts]
 
 
 def matches(grammar: Grammar, text: str) -> bool:
@@ -26,8 +33,11 @@ def matches(grammar: Grammar, text: str) -> bool:
         if isinstance(node, Blank):
             digits = len(said) - start - len(said[start:].lstrip("0123456789"))
             number = frozenset(range(start + 1, start + digits + 1))
-            options = (ends(e.spoken, start) if isinstance(e, Entry) else number for e in node.entries)
-            return frozenset().union(*options)
+            texts, others = _sorted_out(node)
+            options = (ends(e.spoken, start) if isinstance(e, Entry) else number for e in others)
+            return frozenset(end for end in range(start, len(said) + 1) if said[start:end] in texts).union(
+                *options
+            )
         if isinstance(node, Choice):
             return frozenset().union(*(ends(item, start) for item in node.items))
         return in_turn(node.items, start, isinstance(node, Permutation))

@@ -2,6 +2,8 @@
 where there is a frame. A mask of None stands for a single clip with no padding.
 """
 
+from contextlib import nullcontext
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -97,7 +99,10 @@ class Convolution(nn.Module):
     def forward(self, frames: Tensor, mask: Tensor | None) -> Tensor:
         gated = zero_padding(F.glu(self.expand(self.norm(frames))), mask)
         # Seen as an image with channels last, the frames need no copy and take the CPU's fast kernel.
-        mixed = self.depthwise(gated[:, None].permute(0, 3, 1, 2)).permute(0, 2, 3, 1)[:, 0]
+        image = gated[:, None].permute(0, 3, 1, 2)
+        # On CPUs, the bfloat16 kernel hangs on some shapes.
+        with torch.autocast("cpu", enabled=False) if torch.is_autocast_enabled("cpu") else nullcontext():
+            mixed = self.depthwise(image.float()).permute(0, 2, 3, 1)[:, 0]
         return self.output(F.silu(self._normalise(mixed, mask)))
 
     def _normalise(self, frames: Tensor, mask: Tensor | None) -> Tensor:

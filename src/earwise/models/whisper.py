@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import safetensors.torch
 import torch
 import transformers
 from torch import Tensor, nn
@@ -12,6 +13,7 @@ from earwise.errors import SettingsError, choices
 from earwise.settings import Encoder, primary
 
 SIZES = ("tiny", "base", "small")
+ADAPTED, ADAPTER = "openai/whisper-tiny.en", Path(__file__).with_name("noise-adapter.safetensors")
 ENGLISH_VOCABULARY = 51_864  # The multilingual models have more tokens.
 
 
@@ -83,6 +85,15 @@ def load(folder: Path, settings: Encoder) -> tuple[Frozen, Layers]:
         (nn.Identity(), encoder.layer_norm) if settings.tuned_layers else (encoder.layer_norm, nn.Identity())
     )
     return Frozen(encoder, Layers(layers[:cut], norms[0])), Layers(layers[cut:], norms[1])
+
+
+@torch.no_grad()
+def adapt_to_noise(encoder: Frozen) -> None:
+    """Add a change of low rank to each weight matrix. tools/adapt_encoder.py tells how it was learned."""
+    factors = safetensors.torch.load_file(ADAPTER)
+    for name, module in encoder.named_modules():
+        if isinstance(module, nn.Linear):
+            module.weight += factors[f"{name}.left"].float() @ factors[f"{name}.right"].float()
 
 
 def _neighbours(frames: Tensor, stride: int) -> Tensor:

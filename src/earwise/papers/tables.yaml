@@ -5,12 +5,18 @@ always:
   data_seed: 0
   int8: false
   trim_silence: false
-  second_pass: 0
   threshold: 0.5
   synthesis: {near_misses: 0, scrambled: 0, other_speech: 0, noises: 0}
   conversation: {hidden_speakers: 0, tune_thresholds: false, members: 1, trial: false, drop_frame: 256}
 
 parts:
+  stock:
+    full: &stock
+      encoder: {noise_adapter: false}
+      augmentation: {noise_ratio_db: [0, 30]}
+      training: {cpu_mixed_precision: false, checks: 10}
+    small: *stock
+    tiny: *stock
   conformer:
     full: {}
     small:
@@ -69,9 +75,9 @@ tables:
   pdse-default:
     title: PDSE on Earwise's default model (not in the paper)
     rows:
-      without: {preset: default, settings: {pdse: {fraction: 0}}}
+      without: {preset: default, parts: [stock], settings: {pdse: {fraction: 0}}}
       # The largest slot's adversary is the one that the probe asks for.
-      with: {preset: default, settings: {pdse: {fraction: 0.25, adversaries: {object: action}}}}
+      with: {preset: default, parts: [stock], settings: {pdse: {fraction: 0.25, adversaries: {object: action}}}}
   gold:
     title: Second paper, with gold transcripts
     rows:

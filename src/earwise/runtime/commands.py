@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from earwise.audio import activity, decoding
+from earwise.audio.features import HOP_SAMPLES
 from earwise.labels import NO_INTENT, Meaning, Schema, Value
 from earwise.runtime import description
 from earwise.runtime.decoding import Decoder
@@ -118,7 +119,7 @@ class CommandModel:
         samples = decoding.read(audio, sample_rate, max_seconds=MAX_SECONDS)
         sound = activity.trim(samples) if self._job.trim_silence else activity.normalise(samples)
         pieces = activity.split(sound, WINDOW_SECONDS) if len(sound) else []
-        rankings = (self.rank(self._frontend(piece)) for piece in pieces)
+        rankings = (self.rank(self._frontend(piece), piece) for piece in pieces)
         ranking = max(rankings, key=lambda ranking: ranking[0].confidence, default=[])
         return decide(ranking, wanted, decoding.path_of(audio))
 
@@ -139,15 +140,16 @@ class CommandModel:
         """Turns meanings into sentences and back."""
         return Phrasebook(self._wording.parts if self._wording else label_parts(self.schema), self.schema)
 
-    def rank(self, frames: np.ndarray) -> list[Alternative]:
-        """The closest meanings, from the frontend's output."""
+    def rank(self, frames: np.ndarray, sound: np.ndarray | None = None) -> list[Alternative]:
+        """The closest meanings, from the frontend's output. Without its `sound`, a clip counts as quiet."""
         logits = self._network(frames=frames[None])[0]
         scores = self._decoder.scores(logits)
         best = self._decoder.best(scores, ALTERNATIVES + 1)
         chances = {picks: confidence(log_p, self._job.calibration) for picks, log_p in best.items()}
         if self._second_pass and max(chances.values()) < self._job.second_pass:
             chances = {picks: UNCONFIRMED * own for picks, own in chances.items()}
-            chances |= self._second_pass(frames, scores)
+            noisiness = activity.noisiness(sound) if sound is not None and len(sound) >= HOP_SAMPLES else 0
+            chances |= self._second_pass(frames, scores, next(iter(best)), noisiness)
         ranked = sorted(chances, key=lambda picks: -chances[picks])[: ALTERNATIVES + 1]
         return [_alternative(self._decoder.meaning(picks), chances[picks]) for picks in ranked]
 

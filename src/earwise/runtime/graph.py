@@ -17,7 +17,10 @@ class Graph:
         options.intra_op_num_threads = threads
         options.log_severity_level = 3  # errors
         options.enable_mem_pattern = False  # It pays only where input shapes repeat.
-        self._session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+        slower = ["SkipLayerNormFusion"]  # Its kernel takes several times as long as the two that it joins.
+        self._session = onnxruntime.InferenceSession(
+            graph, options, providers=["CPUExecutionProvider"], disabled_optimizers=slower
+        )
 
     def __call__(self, **inputs: np.ndarray) -> np.ndarray:
         return self.outputs(**inputs)[0]

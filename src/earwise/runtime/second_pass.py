@@ -29,6 +29,8 @@ LOG_ODDS_A_DOUBT = 0.8
 # A short sentence fits almost any sound with little doubt. So the shorter it is, the more the slot decoders
 # count, and Whisper must also find its tokens likely.
 SHORT_INTENT_DOUBT = 4.0
+# In noise Whisper mishears, so some of its doubt is excused where the slot decoders heard the same.
+EXCUSED_A_TOKEN = 0.25
 EVEN_LOG_P, LOG_ODDS_A_LOG_P = -1.2, 5.0
 
 
@@ -55,9 +57,9 @@ class _Hypothesis:
     readings: dict[Reading, float]  # each with what it costs by the slot decoders
     score: float
 
-    def fit(self, log_p_command: float) -> float:
+    def fit(self, log_p_command: float, excused_a_token: float) -> float:
         """The chance that this is what was said, as against no sentence of the grammar."""
-        doubt = self.doubt - SHORT_INTENT_DOUBT * log_p_command / self.length
+        doubt = self.doubt - SHORT_INTENT_DOUBT * log_p_command / self.length - excused_a_token * self.length
         mean = self.log_p / (self.length + 1)
         against = LOG_ODDS_A_DOUBT * (doubt - EVEN_ODDS), LOG_ODDS_A_LOG_P * (EVEN_LOG_P - mean)
         return float(np.exp(-np.logaddexp(0, against).sum()))
@@ -70,14 +72,18 @@ class SecondPass:
         self._absent = {slot: decoder.pick(slot, None) for slot in range(len(decoder.schema.slots))}
         self._fills = [[(slot, decoder.pick(slot, value)) for slot, value in p.fills] for p in wording.parts]
 
-    def __call__(self, frames: np.ndarray, scores: Scores) -> dict[Picks, float]:
-        """The meanings that fit the clip, with their confidence. There may be none."""
+    def __call__(
+        self, frames: np.ndarray, scores: Scores, first: Picks, noisiness: float
+    ) -> dict[Picks, float]:
+        """The meanings that fit the clip, with their confidence. `first` is the slot decoders' answer."""
         log_p_command = float(np.logaddexp.reduce(scores[0]))
         doubt = -INTENT_DOUBT * log_p_command - SLOT_DOUBT * sum(own.max() for own in scores[1:])
         found: dict[Picks, tuple[float, float]] = {}
         for ended in self._search(frames, [own - own.max() for own in scores], float(doubt)):
             for (filled, _), cost in ended.readings.items():
-                picks, own = tuple(pick for _, pick in filled), (ended.log_p + cost, ended.fit(log_p_command))
+                picks = tuple(pick for _, pick in filled)
+                excused = EXCUSED_A_TOKEN * noisiness * (picks == first)
+                own = ended.log_p + cost, ended.fit(log_p_command, excused)
                 found[picks] = max(own, found.get(picks, own))
         totals, fits = np.reshape(list(found.values()), (-1, 2)).T
         shares = np.exp(totals - np.logaddexp.reduce(totals))

@@ -60,6 +60,9 @@ def as_commands_file(path: Path, document: dict[str, Any], language: str | None)
         "area": [name for area in home.areas for name in area.names()],
         "floor": [name for floor in home.floors for name in floor.names()],
     }
+    for item in (item for own in shipped.get("lists", {}).values() for item in own.get("values", [])):
+        if isinstance(item, dict) and isinstance(item.get("out"), list):  # A slot has one value.
+            item["out"] = ", ".join(item["out"])
     own_lists = shipped.get("lists", {}) | {key: {"values": names} for key, names in lists.items()}
     return shipped | {"language": language, "intents": intents, "lists": own_lists}
 

@@ -17,13 +17,17 @@ def start(settings: Settings) -> Accelerator:
     if settings.device == "cuda" and not torch.cuda.is_available():
         raise SettingsError("--device cuda: PyTorch sees no GPU here. Use --device auto.")
     on_gpu = settings.device != "cpu" and torch.cuda.is_available()
-    # Not on CPUs: it gains little there, and their bfloat16 depthwise convolution hangs on some shapes.
-    has_bf16 = on_gpu and torch.cuda.is_bf16_supported(including_emulation=False)
+    if on_gpu:
+        is_mixed = settings.training.mixed_precision and torch.cuda.is_bf16_supported(
+            including_emulation=False
+        )
+    else:  # A processor that only emulates bfloat16 would be slower with it.
+        is_mixed = settings.training.cpu_mixed_precision and torch.cpu._is_avx512_bf16_supported()
     AcceleratorState._reset_state(reset_partial_state=True)  # It would keep the device of an earlier run.
     # Given these, Accelerate takes it that there are several processes.
     group = InitProcessGroupKwargs("nccl" if on_gpu else "gloo", timeout=WAIT)
     return Accelerator(
         cpu=not on_gpu,
-        mixed_precision="bf16" if has_bf16 and settings.training.mixed_precision else "no",
+        mixed_precision="bf16" if is_mixed else "no",
         kwargs_handlers=[group] if int(os.environ.get("WORLD_SIZE", 1)) > 1 else [],
     )

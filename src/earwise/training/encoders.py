@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from earwise import hub, plugins
 from earwise.cache import Cache
+from earwise.draws import stable_hash
 from earwise.errors import SettingsError
 from earwise.models import bert, scratch, whisper
 from earwise.runtime.description import Features, Tokens
@@ -50,7 +51,11 @@ def speech(settings: Settings) -> Parts:
     else:
         folder, config = whisper.checkpoint(name, settings.language)
         frozen, tuned = whisper.load(folder, own)
-        graph = _graph(frozen, folder, own, settings.int8, features=torch.zeros(1, 301, config.num_mel_bins))
+        key, example = _key(folder, own), torch.zeros(1, 301, config.num_mel_bins)
+        if own.noise_adapter and name == whisper.ADAPTED and not own.layers and not own.tuned_layers:
+            whisper.adapt_to_noise(frozen)
+            key = *key, stable_hash(whisper.ADAPTER.read_bytes())
+        graph = _graph(frozen, key, settings.int8, features=example)
         features = Features(bands=config.num_mel_bins)
         parts = Parts(
             features, tuned, config.d_model, config.d_model, True, {"encoder.onnx": graph}, count(frozen)
@@ -64,7 +69,7 @@ def text(settings: Settings) -> Parts:
     own = settings.text
     folder, config = bert.checkpoint(own.name or bert.default_name(settings.language))
     frozen, tuned = bert.load(folder, own)
-    graph = _graph(frozen, folder, own, settings.int8, tokens=torch.full((1, 11), 5))
+    graph = _graph(frozen, _key(folder, own), settings.int8, tokens=torch.full((1, 11), 5))
     # RoBERTa spends two positions on padding.
     features = Tokens(most=config.max_position_embeddings - 2, joined_turns=own.joined_turns)
     files = {"encoder.onnx": graph, "tokenizer.json": folder / "tokenizer.json"}
@@ -88,12 +93,16 @@ def _maker(name: str, settings: Encoder) -> Callable[[int], nn.Module] | None:
     return plugins.function(name)
 
 
-def _graph(frozen: nn.Module, folder: Path, cut: Pretrained, int8: bool, **example: Tensor) -> Path:
+def _key(folder: Path, cut: Pretrained) -> tuple[object, ...]:
+    return REVISION, hub.version(folder), cut.layers, cut.tuned_layers
+
+
+def _graph(frozen: nn.Module, key: tuple[object, ...], int8: bool, **example: Tensor) -> Path:
     def write(path: Path) -> None:
         graph = export.to_onnx(frozen, None, **example)
         path.write_bytes(export.to_int8(graph, tables="tokens" in example) if int8 else graph)
 
-    return Cache().file((REVISION, hub.version(folder), cut.layers, cut.tuned_layers, int8), write)
+    return Cache().file((*key, int8), write)
 
 
 def _start_from(path: Path, module: nn.Module) -> None:

@@ -35,7 +35,7 @@ def build(
 
 
 class Muon(torch.optim.Optimizer):
-    """Momentum, made orthogonal. PyTorch's own works in bfloat16, which most CPUs only emulate."""
+    """Momentum, made orthogonal. PyTorch's own always works in bfloat16, which most CPUs only emulate."""
 
     def __init__(self, matrices: Sequence[Tensor], rate: float, weight_decay: float) -> None:
         by_shape = defaultdict(list)

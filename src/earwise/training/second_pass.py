@@ -16,7 +16,7 @@ from earwise.runtime.second_pass import Wording
 from earwise.settings import Settings, primary
 from earwise.training import encoders, export, wording
 
-USUAL_LEVEL = 0.9
+USUAL_LEVEL = 0.93
 COMMON_TOKENS = 12_000  # Whisper's first tokens are its commonest. They stand for all that is no command.
 PAUSES = (",", ".", "-", " uh", " um", " Uh", " Um")
 ENDS = (".", "?", "!", "<|endoftext|>")

@@ -93,7 +93,8 @@ def fit(
         for parameters in filter(None, (together, clipped_apart)):
             nn.utils.clip_grad_norm_(parameters, MAX_GRADIENT_NORM, foreach=True)
         for stepper in steppers:
-            stepper.step()
+            with accelerator.autocast():  # for Muon's products
+                stepper.step()
             stepper.zero_grad()
         outcome.steps += 1
         if outcome.steps in checks and valid.lengths:
