@@ -15,6 +15,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent
 ENVIRONMENT = ROOT / ".venv"
 PYTHON = ENVIRONMENT / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+EXTRAS = {"demo": "train,serve", "test": "train,serve,ray,dev"}
 DEMOS = {
     "": ("home", "commands.yaml", "clips", []),
     "calls": ("bookings", "turns.csv", "call.opus", ["--speakers", "agent,caller"]),
@@ -26,13 +27,13 @@ def python(*arguments: str) -> None:
         sys.exit(code)
 
 
-def set_up() -> None:
-    project, installed = ROOT / "pyproject.toml", ENVIRONMENT / "installed.toml"
+def set_up(task: str) -> None:
+    project, installed = ROOT / "pyproject.toml", ENVIRONMENT / f"installed-for-{task}.toml"
     if installed.exists() and installed.read_bytes() == project.read_bytes():
         return
     print("Installing Earwise into .venv. This takes a few minutes, once.", file=sys.stderr)
     venv.create(ENVIRONMENT, with_pip=True)
-    python("-m", "pip", "install", "--quiet", "--editable", ".[train,serve,microphone,ray,dev]")
+    python("-m", "pip", "install", "--quiet", "--editable", f".[{EXTRAS[task]}]")
     shutil.copyfile(project, installed)
 
 
@@ -44,6 +45,7 @@ def demo(which: str) -> None:
     python("-m", "earwise", "predict", model, f"examples/{folder}/{clips}", *options)
     program = PYTHON.with_name("earwise").relative_to(ROOT)
     print(f"\nNow try a recording of your own: {program} predict {model} recording.wav")
+    print(f"Or speak to it in your browser: {program} serve {model}")
 
 
 def main() -> None:
@@ -52,7 +54,7 @@ def main() -> None:
     task, *arguments = sys.argv[1:] or [""]
     if task != "test" and (task != "demo" or " ".join(arguments) not in DEMOS):
         sys.exit(__doc__)
-    set_up()
+    set_up(task)
     demo(" ".join(arguments)) if task == "demo" else python("-m", "pytest", *arguments)
 
 

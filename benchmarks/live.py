@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+import io
 import json
 import subprocess
 import sys
@@ -9,13 +10,18 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from pathlib import Path
 
 import numpy as np
 import psutil
+from calls import on_one_clock
 from coffee_sets import Coffee
 from measuring import earwise_command, main, report, share
+from scipy.io import wavfile
+from scipy.signal import resample_poly
 
 import earwise
+from earwise import sources
 from earwise.audio.decoding import SAMPLE_RATE
 from earwise.evaluation.commands import is_right
 
@@ -75,8 +81,8 @@ def ten_hours(options: argparse.Namespace) -> None:
 
 
 @contextmanager
-def served(options: argparse.Namespace) -> Iterator[tuple[psutil.Process, int]]:
-    command = [sys.executable, "-m", "earwise", "serve", options.work / "default", "--port", "0"]
+def served(model: Path) -> Iterator[tuple[psutil.Process, int]]:
+    command = [sys.executable, "-m", "earwise", "serve", model, "--port", "0"]
     with psutil.Popen(command, stderr=subprocess.PIPE) as process:
         yield process, int(process.stderr.readline().rpartition(b":")[2])
         process.terminate()
@@ -106,7 +112,7 @@ def server(options: argparse.Namespace) -> None:
     """The library and the server take turns, with the same number of threads."""
     model = earwise.load(options.work / "default")
     bodies, times, sizes, wrong = [path.read_bytes() for path in Coffee(options.data).paths] * 2, [], [], 0
-    with served(options) as (process, port), ThreadPoolExecutor(psutil.cpu_count()) as pool:
+    with served(model.folder.path) as (process, port), ThreadPoolExecutor(psutil.cpu_count()) as pool:
         for _ in range(ROUNDS):
             started = time.perf_counter()
             expected = [result.to_dict() for result in pool.map(model.predict, bodies)]
@@ -128,5 +134,32 @@ def archives(options: argparse.Namespace) -> None:
         )
 
 
+def calls(options: argparse.Namespace) -> None:
+    """Stereo calls at 8 kHz, through each interface."""
+    folder, corpus, speakers = options.work / "calls", options.data / "harper-valley", ["agent", "caller"]
+    model = earwise.load(folder) if folder.exists() else earwise.train(corpus, folder)
+    recordings, bodies = [], []
+    for call in sources.read([corpus]).calls:
+        recordings.append(
+            (resample_poly(on_one_clock(call)[0], 1, 2) * 32767).clip(-32767, 32767).astype(np.int16)
+        )
+        wavfile.write(file := io.BytesIO(), 8_000, recordings[-1])
+        bodies.append(file.getvalue())
+
+    def streamed(samples: np.ndarray) -> list[earwise.Turn]:
+        chunks = np.array_split(samples, len(samples) // 160)
+        return list(model.stream(8_000, speakers=speakers).listen(chunks))
+
+    with served(folder) as (_, port):
+        for name, run in {
+            "files, one core": lambda: [model.predict(body, speakers=speakers).turns for body in bodies],
+            "streams, one core": lambda: list(map(streamed, recordings)),
+            "the server": lambda: [reply["turns"] for reply in asyncio.run(post_all(port, bodies))],
+        }.items():
+            started, turns = time.perf_counter(), sum(map(len, run()))
+            speed = sum(map(len, recordings)) / 8_000 / (time.perf_counter() - started)
+            report(f"Calls from {name}", f"{speed:.0f} times real time, {turns} turns")
+
+
 if __name__ == "__main__":
-    main(argparse.ArgumentParser(description=__doc__), [streams, ten_hours, server, archives])
+    main(argparse.ArgumentParser(description=__doc__), [streams, ten_hours, server, archives, calls])

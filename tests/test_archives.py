@@ -99,7 +99,8 @@ def test_lists_and_tables_name_files(command_model, archive, cli, tmp_path):
 
 def test_calls_come_back_whole_from_the_journal(call_model, cli, tmp_path):
     path = write_wav(
-        tmp_path / "call.wav", stereo_call([(0, "how can I help you"), (1, "a table for two")])[0]
+        tmp_path / os.fsdecode(b"caf\xe9.wav"),
+        stereo_call([(0, "how can I help you"), (1, "a table for two")])[0],
     )
     expected = cli("predict", call_model.folder.path, path, "--csv")[1]
     for _ in range(2):

@@ -46,6 +46,7 @@ FILES = {
     "a.webm": encoded("webm", "libopus"),
     "browser.webm": encoded("webm", "libopus", into=Pipe, live="1"),
     "piped.wav": encoded("wav", "pcm_s16le", into=Pipe),
+    "no length.wav": b"RIFF" + bytes(4) + wav_bytes(SPEECH)[8:40] + bytes(4) + pcm(SPEECH).tobytes(),
     "mu-law.wav": encoded("wav", "pcm_mulaw", 8_000),
     "24-bit.wav": encoded("wav", "pcm_s24le", 96_000),
     "float.wav": encoded("wav", "pcm_f32le"),

@@ -47,14 +47,18 @@ class Cache:
         finally:
             Path(partial).unlink(missing_ok=True)
 
+    def has(self, key: object) -> bool:
+        """Also marks the entry as used."""
+        with suppress(FileNotFoundError):
+            os.utime(self.path(key))
+            return True
+        return False
+
     def file(self, key: object, write: Callable[[Path], object]) -> Path:
         """The entry for `key`, written first if need be."""
-        path = self.path(key)
-        try:
-            os.utime(path)
-        except FileNotFoundError:
+        if not self.has(key):
             self.put(key, write)
-        return path
+        return self.path(key)
 
     def array(self, key: object, make: Callable[[], np.ndarray]) -> Path:
         def write(path: Path) -> None:

@@ -10,9 +10,9 @@ from earwise.audio import decoding, turn_finding
 from earwise.audio.segments import Segment
 from earwise.documents import read_text
 from earwise.errors import AudioError, SettingsError, SourceError
-from earwise.runtime.commands import Command, CommandModel
-from earwise.runtime.conversations import Call
+from earwise.runtime.commands import CommandModel
 from earwise.runtime.loading import Model
+from earwise.runtime.results import Call, Command
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".list", ".xlsx", ".xlsm", ".xls", ".ods")
 

@@ -10,10 +10,9 @@ from typing import TYPE_CHECKING, Any
 from earwise import progress
 from earwise.archives.jobs import Outcome
 from earwise.labels import NO_INTENT, Meaning
-from earwise.runtime.commands import Alternative, Command, CommandModel
-from earwise.runtime.conversations import Call, Turn
+from earwise.runtime.commands import CommandModel
 from earwise.runtime.loading import Model
-from earwise.runtime.streams import Heard
+from earwise.runtime.results import Alternative, Call, Command, Heard, Turn
 
 if TYPE_CHECKING:
     from earwise.evaluation.acts import ActScores

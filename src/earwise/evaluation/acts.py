@@ -12,7 +12,8 @@ from earwise.audio.decoding import SAMPLE_RATE
 from earwise.errors import AudioError, needs_extra, some
 from earwise.labels import fold
 from earwise.progress import track
-from earwise.runtime.conversations import Call, ConversationModel
+from earwise.runtime.conversations import ConversationModel
+from earwise.runtime.results import Call
 from earwise.settings import for_scoring
 from earwise.sources.turns import LabelledCall
 

@@ -13,7 +13,8 @@ from earwise.errors import AudioError, needs_extra, some
 from earwise.grammar.tree import Grammar
 from earwise.labels import NO_INTENT, Meaning, Value, fold
 from earwise.progress import track
-from earwise.runtime.commands import MAX_SECONDS, Command, CommandModel
+from earwise.runtime.commands import MAX_SECONDS, CommandModel
+from earwise.runtime.results import Command
 from earwise.sources.recordings import Recording
 
 log = logging.getLogger(__name__)

@@ -14,7 +14,7 @@ from earwise.evaluation.acts import ActScores, macro_f1, micro_f1, table
 from earwise.labels import fold
 from earwise.reports.attachments import zipped_csv
 from earwise.reports.commands import CLIPS_SHOWN, CONFUSIONS_SHOWN, THRESHOLDS
-from earwise.runtime.conversations import Call, Turn
+from earwise.runtime.results import Call, Turn
 
 TIMELINES_SHOWN, TIMELINE_TURNS = 40, 4_000  # The second is for all timelines together.
 ROWS_SHOWN, SPEAKERS_SHOWN = 500, 6

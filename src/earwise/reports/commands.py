@@ -9,7 +9,7 @@ import numpy as np
 from earwise.archives.jobs import Outcome
 from earwise.evaluation.commands import CommandScores, is_right
 from earwise.labels import NO_INTENT, Meaning, fold
-from earwise.runtime.commands import Command
+from earwise.runtime.results import Command
 
 THRESHOLDS = np.linspace(0, 1, 51)
 CLIPS_SHOWN, CONFUSIONS_SHOWN = 100, 30

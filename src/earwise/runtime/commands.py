@@ -2,15 +2,13 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from earwise.audio import activity, decoding
 from earwise.audio.features import HOP_SAMPLES
-from earwise.labels import NO_INTENT, Meaning, Schema, Value
+from earwise.labels import NO_INTENT, Meaning, Schema
 from earwise.runtime import description
 from earwise.runtime.decoding import Decoder
 from earwise.runtime.description import Calibration
@@ -18,41 +16,14 @@ from earwise.runtime.folder import Folder
 from earwise.runtime.frontend import WINDOW_SECONDS, Frontend
 from earwise.runtime.graph import Graph
 from earwise.runtime.phrasebook import Phrasebook, label_parts
+from earwise.runtime.results import Alternative, Command
 from earwise.runtime.second_pass import SecondPass, Wording
+from earwise.runtime.streams import CommandStream
 from earwise.runtime.thresholds import Thresholds
-
-if TYPE_CHECKING:
-    from earwise.runtime.streams import CommandStream
 
 MAX_SECONDS = 600
 ALTERNATIVES = 3
 UNCONFIRMED = 0.02  # what is left of a meaning's confidence if the second pass does not find it
-
-
-@dataclass(frozen=True)
-class Alternative:
-    intent: str | None
-    slots: dict[str, Value]
-    confidence: float
-
-
-@dataclass(frozen=True)
-class Command:
-    """What a clip means.
-
-    `confidence` is the chance that the closest meaning is exactly right. If it is under the threshold, the
-    clip is not understood, and that meaning is the first of the alternatives.
-    """
-
-    path: str | None
-    understood: bool
-    intent: str | None
-    slots: dict[str, Value]
-    confidence: float
-    alternatives: list[Alternative]
-
-    def to_dict(self) -> dict[str, Any]:
-        return asdict(self)
 
 
 def log_odds(log_p: float) -> float:
@@ -129,11 +100,9 @@ class CommandModel:
         *,
         channels: int = 1,
         pause_seconds: float | None = None,
-    ) -> "CommandStream":
+    ) -> CommandStream:
         """Listen to live audio. A command ends at a pause of `pause_seconds`."""
-        from earwise.runtime.streams import CommandStream
-
-        return CommandStream(self, sample_rate, channels, pause_seconds)
+        return CommandStream(self.predict, sample_rate, channels, pause_seconds)
 
     @cached_property
     def phrasebook(self) -> Phrasebook:

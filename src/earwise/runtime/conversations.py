@@ -3,8 +3,8 @@
 import logging
 from collections import deque
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
-from typing import TYPE_CHECKING, Any
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -16,39 +16,15 @@ from earwise.runtime import description
 from earwise.runtime.folder import Folder
 from earwise.runtime.frontend import Frontend, TextFrontend
 from earwise.runtime.graph import Graph
+from earwise.runtime.results import Call, Turn
+from earwise.runtime.streams import CallStream
 from earwise.runtime.thresholds import Thresholds
-
-if TYPE_CHECKING:
-    from earwise.runtime.streams import CallStream
 
 log = logging.getLogger(__name__)
 
 MAX_TEXT_CHARACTERS = 100_000
 # How a turn of the window stands to the current one.
 BEFORE_THE_CALL, UNKNOWN_SPEAKER, SAME_SPEAKER, OTHER_SPEAKER = range(RELATIONS := 4)
-
-
-@dataclass(frozen=True)
-class Turn:
-    """`acts` are those whose score reaches their threshold, the likeliest first. Times are in seconds."""
-
-    speaker: str | None
-    start: float | None
-    end: float | None
-    acts: list[str]
-    scores: dict[str, float]
-
-    def to_dict(self) -> dict[str, Any]:
-        return asdict(self)
-
-
-@dataclass(frozen=True)
-class Call:
-    path: str | None
-    turns: list[Turn]
-
-    def to_dict(self) -> dict[str, Any]:
-        return asdict(self)
 
 
 def who_speaks(speakers: Sequence[str | None], roles: Sequence[str], size: int) -> np.ndarray:
@@ -97,14 +73,12 @@ class ConversationModel:
         channels: int | None = None,
         speakers: Sequence[str] | None = None,
         pause_seconds: float | None = None,
-    ) -> "CallStream":
+    ) -> CallStream:
         """Listen to a live call. `speakers` names its channels. A turn ends at a pause of `pause_seconds`."""
-        from earwise.runtime.streams import CallStream
-
         if self.reads_text:
             raise SettingsError(f"{self.folder.path} predicts from text, so it cannot listen.")
         self._check_speakers(speakers)
-        return CallStream(self, sample_rate, channels, pause_seconds, speakers)
+        return CallStream(lambda: self.open().add, sample_rate, channels, pause_seconds, speakers)
 
     def predict(
         self,

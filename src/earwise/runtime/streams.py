@@ -2,10 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
-from typing import TYPE_CHECKING, Generic, TypeVar
+from typing import Generic, TypeVar
 
 import numpy as np
 
@@ -14,12 +13,7 @@ from earwise.audio.decoding import MAX_CHANNELS, SAMPLE_RATE
 from earwise.audio.endpoints import BLOCK_RATE, BLOCK_SAMPLES, Detector, Span, measure
 from earwise.audio.turn_finding import BELOW_OTHER_DB
 from earwise.errors import SettingsError
-from earwise.runtime.commands import Command
-from earwise.runtime.conversations import Turn
-
-if TYPE_CHECKING:
-    from earwise.runtime.commands import CommandModel
-    from earwise.runtime.conversations import ConversationModel
+from earwise.runtime.results import Command, Heard, Turn
 
 Result = TypeVar("Result")
 Chunk = np.ndarray | bytes
@@ -29,14 +23,6 @@ COMMAND_PAUSE_SECONDS, TURN_PAUSE_SECONDS = 1.2, 0.7
 SECOND_CHANCE = 2  # Speech that is not understood may go on after a pause this many times as long.
 LONGEST_COMMAND_SECONDS, LONGEST_TURN_SECONDS = 28, 120
 COMMAND_MARGIN_SECONDS, TURN_MARGIN_SECONDS = 0.8, 0.2  # for the weak sounds at either end
-
-
-@dataclass(frozen=True)
-class Heard(Command):
-    """A command in a stream. Times are in seconds of audio, from the stream's start."""
-
-    start: float
-    end: float
 
 
 class Stream(ABC, Generic[Result]):
@@ -56,7 +42,7 @@ class Stream(ABC, Generic[Result]):
         self._pause, self._margin, self._longest = (round(s * BLOCK_RATE) for s in (pause, margin, longest))
         self._odd_bytes, self._rest = b"", np.zeros((tracks, 0), np.float32)
         self._now = 0  # in blocks
-        self._past: deque[np.ndarray] = deque(maxlen=self._longest + 2 * self._margin)
+        self._past: deque[np.ndarray] = deque(maxlen=self._margin + self._longest + self._pause)
         self._detectors = [Detector() for _ in range(tracks)]
 
     @property
@@ -160,10 +146,16 @@ class Stream(ABC, Generic[Result]):
 
 
 class CommandStream(Stream[Heard]):
-    def __init__(self, model: "CommandModel", sample_rate: int, channels: int, pause: float | None) -> None:
+    def __init__(
+        self,
+        predict: Callable[[np.ndarray, int], Command],
+        sample_rate: int,
+        channels: int,
+        pause: float | None,
+    ) -> None:
         pause = COMMAND_PAUSE_SECONDS if pause is None else pause
         super().__init__(sample_rate, channels, 1, pause, COMMAND_MARGIN_SECONDS, LONGEST_COMMAND_SECONDS)
-        self._model = model
+        self._predict = predict
         self._held: tuple[Span, Heard] | None = None
 
     def reset(self) -> None:
@@ -192,7 +184,7 @@ class CommandStream(Stream[Heard]):
         return [held[1]] if held else []
 
     def _hear(self, start: int, end: int) -> Heard:
-        command = self._model.predict(self._cut(0, start, end), SAMPLE_RATE)
+        command = self._predict(self._cut(0, start, end), SAMPLE_RATE)
         return Heard(**vars(command), start=_seconds(start), end=_seconds(end))
 
 
@@ -201,7 +193,7 @@ class CallStream(Stream[Turn]):
 
     def __init__(
         self,
-        model: "ConversationModel",
+        begin: Callable[[], Callable[..., Turn]],  # Opens a conversation, and gives what adds a turn to it.
         sample_rate: int,
         channels: int | None,
         pause: float | None,
@@ -213,17 +205,17 @@ class CallStream(Stream[Turn]):
             raise SettingsError(f"{tracks} speakers are named for {channels} channels.")
         channels = tracks if channels is None else channels
         super().__init__(sample_rate, channels, tracks, pause, TURN_MARGIN_SECONDS, LONGEST_TURN_SECONDS)
-        self._model, self._conversation = model, model.open()
+        self._begin, self._add = begin, begin()
 
     def reset(self) -> None:
         """Start a new call. The clock runs on."""
         super().reset()
-        self._conversation = self._model.open()
+        self._add = self._begin()
 
     def _ended(self, track: int, span: Span, is_final: bool) -> list[Turn]:
         samples, speaker = self._cut(track, span.start, span.end), self._speakers[track]
         start, end = _seconds(span.start), _seconds(span.end)
-        return [self._conversation.add(samples, SAMPLE_RATE, speaker=speaker, start=start, end=end)]
+        return [self._add(samples, SAMPLE_RATE, speaker=speaker, start=start, end=end)]
 
 
 def _seconds(block: int) -> float:

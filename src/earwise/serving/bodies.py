@@ -41,6 +41,8 @@ async def received(request: Request, service: Service) -> AsyncIterator[BinaryIO
                     timeout.reschedule(asyncio.get_running_loop().time() + limits.idle_seconds)
         except (TimeoutError, ClientDisconnect):
             raise Refusal(408, "The body stopped arriving.") from None
+        except OSError as error:
+            raise Refusal(503, f"The body cannot be stored: {error.strerror}.") from None
         body.seek(0)
         yield cast(BinaryIO, body)
 

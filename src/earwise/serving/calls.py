@@ -13,7 +13,8 @@ from earwise.audio import decoding
 from earwise.audio.segments import MAX_TURN_SECONDS, Segment
 from earwise.documents import Record
 from earwise.labels import names
-from earwise.runtime.conversations import Call, Conversation, ConversationModel, Turn
+from earwise.runtime.conversations import Conversation, ConversationModel
+from earwise.runtime.results import Call, Turn
 from earwise.serving import bodies
 from earwise.serving.service import Refusal, Service
 

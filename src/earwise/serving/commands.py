@@ -7,7 +7,8 @@ from fastapi.responses import JSONResponse
 
 from earwise.audio import decoding
 from earwise.labels import Slot
-from earwise.runtime.commands import Command, CommandModel
+from earwise.runtime.commands import CommandModel
+from earwise.runtime.results import Command
 from earwise.serving import bodies
 from earwise.serving.service import Service
 

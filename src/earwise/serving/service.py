@@ -10,8 +10,8 @@ from typing import TypeVar
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
 from earwise.cores import cores
-from earwise.runtime.commands import Command
 from earwise.runtime.loading import Model
+from earwise.runtime.results import Command
 
 T = TypeVar("T")
 

@@ -23,6 +23,8 @@ def start(settings: Settings) -> Accelerator:
         )
     else:  # A processor that only emulates bfloat16 would be slower with it.
         is_mixed = settings.training.cpu_mixed_precision and torch.cpu._is_avx512_bf16_supported()
+    # CPU kernels are compiled for each length of batch. The usual 1,024 places are too few to keep them.
+    os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "8192")
     AcceleratorState._reset_state(reset_partial_state=True)  # It would keep the device of an earlier run.
     # Given these, Accelerate takes it that there are several processes.
     group = InitProcessGroupKwargs("nccl" if on_gpu else "gloo", timeout=WAIT)

@@ -58,7 +58,7 @@ class Recogniser:
                 return Recogniser(None, self.language, self.device).transcribe(clips)
         log.info("Transcribing %d turns with %s.", len(clips), self.name)
         cache, version = Cache(), (REVISION, hub.version(self.folder), self.language)
-        batches = _batches([clip for clip in by_length if not cache.path((version, clip.name)).is_file()])
+        batches = _batches([clip for clip in by_length if not cache.has((version, clip.name))])
         for batch in track(batches, "Transcribing", len(batches)) if batches else []:
             for clip, text in zip(batch, self._decode(_load(batch)), strict=True):
                 cache.put((version, clip.name), lambda path: path.write_bytes(text.encode()))  # noqa: B023

@@ -1,0 +1,63 @@
+"""What models answer."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from earwise.labels import Value
+
+
+@dataclass(frozen=True)
+class Alternative:
+    intent: str | None
+    slots: dict[str, Value]
+    confidence: float
+
+
+@dataclass(frozen=True)
+class Command:
+    """What a clip means.
+
+    `confidence` is the chance that the closest meaning is exactly right. If it is under the threshold, the
+    clip is not understood, and that meaning is the first of the alternatives.
+    """
+
+    path: str | None
+    understood: bool
+    intent: str | None
+    slots: dict[str, Value]
+    confidence: float
+    alternatives: list[Alternative]
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+@dataclass(frozen=True)
+class Heard(Command):
+    """A command in a stream. Times are in seconds of audio, from the stream's start."""
+
+    start: float
+    end: float
+
+
+@dataclass(frozen=True)
+class Turn:
+    """`acts` are those whose score reaches their threshold, the likeliest first. Times are in seconds."""
+
+    speaker: str | None
+    start: float | None
+    end: float | None
+    acts: list[str]
+    scores: dict[str, float]
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+@dataclass(frozen=True)
+class Call:
+    path: str | None
+    turns: list[Turn]
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
