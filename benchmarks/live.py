@@ -22,8 +22,10 @@ from scipy.signal import resample_poly
 
 import earwise
 from earwise import sources
+from earwise.audio import activity
 from earwise.audio.decoding import SAMPLE_RATE
 from earwise.evaluation.commands import is_right
+from earwise.synthesis.voices import Speech, speak
 
 CHUNK_SAMPLES = SAMPLE_RATE // 50
 CLIENTS, ROUNDS = 64, 4
@@ -60,6 +62,32 @@ def streams(options: argparse.Namespace) -> None:
         report(f"{noise} at {ratio} dB", f"stream {share(joined)}; files {share(apart)}")
     report("From the detected end, ms (50%, 99%, most)", (1000 * np.percentile(waits, [50, 99, 100])).round())
     report("Stream speed", f"{heard / spent:.0f} times real time")
+
+
+def interruptions(options: argparse.Namespace) -> None:
+    """Clean orders, with a pause at their quietest moment or a sound before them."""
+    model, sets, second = earwise.load(options.work / "default"), Coffee(options.data), np.zeros(SAMPLE_RATE)
+    beep, uh = 0.3 * np.sin(np.arange(SAMPLE_RATE // 4) / 3), speak(Speech("uh", "en-us", "", 0, False))
+
+    def paused(order: np.ndarray) -> list[np.ndarray]:
+        first, *rest = activity.split(order, 0.75 * len(order) / SAMPLE_RATE)
+        return [first, second[: SAMPLE_RATE * 8 // 10], *rest]
+
+    for name, parts in {
+        "As they are": lambda order: [order],
+        "0.8 s more of a pause": paused,
+        "A beep before": lambda order: [beep, order],
+        "'Uh' before": lambda order: [uh, order],
+    }.items():
+        right = []
+        for clip, truth in zip(sets.clean, sets.meanings, strict=True):
+            found = [
+                r
+                for r in model.stream().listen([second, *parts(activity.trim(clip)), second])
+                if r.understood
+            ]
+            right.append(len(found) == 1 and is_right(truth, found[0]))
+        report(name, share(right))
 
 
 def ten_hours(options: argparse.Namespace) -> None:
@@ -162,4 +190,7 @@ def calls(options: argparse.Namespace) -> None:
 
 
 if __name__ == "__main__":
-    main(argparse.ArgumentParser(description=__doc__), [streams, ten_hours, server, archives, calls])
+    main(
+        argparse.ArgumentParser(description=__doc__),
+        [streams, interruptions, ten_hours, server, archives, calls],
+    )

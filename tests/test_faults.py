@@ -9,9 +9,10 @@ import subprocess
 import sys
 import time
 
+import numpy as np
 import pytest
 import yaml
-from conftest import BRIEF, say, write_wav
+from conftest import BRIEF, say, wav_bytes, write_wav
 
 import earwise
 from earwise.cache import Cache
@@ -129,3 +130,15 @@ def test_input_past_a_limit_is_refused_under_a_cap_on_memory_and_time(tmp_path, 
         "train", tmp_path / "commands.yaml", "-o", tmp_path / "model", limits=limits, OPENBLAS_NUM_THREADS="1"
     )
     assert cause in run.communicate()[1]
+
+
+def test_a_call_past_the_limit_is_refused_from_its_header(call_model, tmp_path):
+    size, header = 25 * 3600 * 8_000 * 2, wav_bytes(np.zeros(0), 8_000)
+    with (tmp_path / "long.wav").open("wb") as file:
+        file.write(b"RIFF" + (size + 36).to_bytes(4, "little") + header[8:40] + size.to_bytes(4, "little"))
+        file.truncate(44 + size)  # sparse
+    limits = {resource.RLIMIT_DATA: 2**30, resource.RLIMIT_CPU: 10}
+    run = earwise_command(
+        "predict", call_model.folder.path, file.name, limits=limits, OPENBLAS_NUM_THREADS="1"
+    )
+    assert "limit of 24 hours" in run.communicate()[1]

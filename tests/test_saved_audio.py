@@ -47,6 +47,7 @@ FILES = {
     "browser.webm": encoded("webm", "libopus", into=Pipe, live="1"),
     "piped.wav": encoded("wav", "pcm_s16le", into=Pipe),
     "no length.wav": b"RIFF" + bytes(4) + wav_bytes(SPEECH)[8:40] + bytes(4) + pcm(SPEECH).tobytes(),
+    "sox.wav": b"RIFF\x24\xf0\xff\x7f" + wav_bytes(SPEECH)[8:40] + b"\0\xf0\xff\x7f" + pcm(SPEECH).tobytes(),
     "mu-law.wav": encoded("wav", "pcm_mulaw", 8_000),
     "24-bit.wav": encoded("wav", "pcm_s24le", 96_000),
     "float.wav": encoded("wav", "pcm_f32le"),

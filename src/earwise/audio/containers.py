@@ -1,7 +1,7 @@
 """The frames of an audio file, by FFmpeg. It passes over a missing end in silence, so that is looked for."""
 
 import io
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from typing import BinaryIO
 
 import av
@@ -15,8 +15,8 @@ OGG_PAGE_BYTES = 65_307  # at most
 _EXACT_LENGTH = ("aiff", "flac", "matroska", "mov")  # FFmpeg estimates that of the other formats.
 
 
-def frames(file: BinaryIO) -> Generator[av.AudioFrame]:
-    """Raises ValueError or FFmpeg's own errors."""
+def frames(file: BinaryIO, check_seconds: Callable[[float], None]) -> Generator[av.AudioFrame]:
+    """Raises ValueError or FFmpeg's own errors. `check_seconds` is told a length that the file states."""
     start, head = file.tell(), file.read(12)
     size = file.seek(0, io.SEEK_END) - start
     if not head:
@@ -36,11 +36,12 @@ def frames(file: BinaryIO) -> Generator[av.AudioFrame]:
     with av.open(file, "r", container_options=options) as container:
         if not container.streams.audio:
             raise ValueError("it has no audio track")
-        frame = None
+        frame, stated = None, _stated_seconds(container)
+        check_seconds(stated)
         for frame in _big_endian(container) if head.startswith(b"RIFX") else container.decode(audio=0):
             yield frame
         if frame and frame.time is not None:
-            heard, stated = frame.time + frame.samples / frame.sample_rate, _stated_seconds(container)
+            heard = frame.time + frame.samples / frame.sample_rate
             if heard + SLACK_SECONDS < stated:
                 raise ValueError(CUT_SHORT.format(f", at {heard:.1f} of {stated:.1f} s"))
 
@@ -58,7 +59,8 @@ def _big_endian(container: av.container.InputContainer) -> Iterator[av.AudioFram
 def _stated_seconds(container: av.container.InputContainer) -> float:
     track, name = container.streams.audio[0], container.format.name
     # Only an MP3 with a header that counts its frames starts later than 0.
-    if not name.startswith(_EXACT_LENGTH) and not (name == "mp3" and track.start_time):
+    is_counted = (name == "mp3" and track.start_time) or track.codec_context.name.startswith("pcm")
+    if not name.startswith(_EXACT_LENGTH) and not is_counted:
         return 0
     if track.duration and track.time_base:
         return float(track.duration * track.time_base)

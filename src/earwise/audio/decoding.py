@@ -5,7 +5,7 @@ import io
 import itertools
 import math
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import BinaryIO
@@ -52,15 +52,21 @@ def chunks(
 ) -> Iterator[np.ndarray]:
     """Decode a few seconds at a time, each chunk [channels, samples]. `place` is where the user named it."""
     name, length = (f"{place}: " if place else "") + (path_of(audio) or "audio"), 0
+
+    def check_seconds(seconds: float) -> None:
+        if seconds > max_seconds:
+            limit = f"{max_seconds / 3600:g} hours" if max_seconds >= 7200 else f"{max_seconds:g} s"
+            raise TooLong(f"{name}: longer than the limit of {limit}. Cut it into shorter clips.")
+
     with explained(name):
         for chunk in (
-            _array_chunks(audio, sample_rate) if isinstance(audio, np.ndarray) else _file_chunks(audio)
+            _array_chunks(audio, sample_rate)
+            if isinstance(audio, np.ndarray)
+            else _file_chunks(audio, check_seconds)
         ):
             check_finite(chunk)
             length += chunk.shape[1]
-            if length > max_seconds * SAMPLE_RATE:
-                limit = f"{max_seconds / 3600:g} hours" if max_seconds >= 7200 else f"{max_seconds:g} s"
-                raise TooLong(f"{name}: longer than the limit of {limit}. Cut it into shorter clips.")
+            check_seconds(length / SAMPLE_RATE)
             yield chunk
         if not length:
             raise ValueError("it holds no samples")
@@ -94,7 +100,9 @@ def fingerprint(samples: np.ndarray) -> str:
     return hashlib.sha256(np.ascontiguousarray(samples).data).hexdigest()[:16]
 
 
-def _file_chunks(audio: str | os.PathLike[str] | bytes | BinaryIO) -> Iterator[np.ndarray]:
+def _file_chunks(
+    audio: str | os.PathLike[str] | bytes | BinaryIO, check_seconds: Callable[[float], None]
+) -> Iterator[np.ndarray]:
     with ExitStack() as stack:
         file: BinaryIO
         if isinstance(audio, str | os.PathLike):
@@ -110,7 +118,8 @@ def _file_chunks(audio: str | os.PathLike[str] | bytes | BinaryIO) -> Iterator[n
         if not file.seekable():
             file = io.BytesIO(file.read())
         resampler = av.AudioResampler("flt", rate=SAMPLE_RATE, frame_size=CHUNK_SAMPLES)
-        for frame in itertools.chain(stack.enter_context(closing(containers.frames(file))), [None]):
+        frames = stack.enter_context(closing(containers.frames(file, check_seconds)))
+        for frame in itertools.chain(frames, [None]):
             yield from map(_samples, resampler.resample(frame))
 
 

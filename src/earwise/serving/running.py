@@ -44,9 +44,7 @@ def serve(service: Service, host: str, port: int, wyoming_uri: str | None, allow
             await asyncio.start_server(partial(wyoming.connected, service, service.model), sock=assistant)
             log.info("Wyoming: tcp://%s", _address(assistant))
             if not service.model.folder.has("wording.json"):
-                log.warning(
-                    "The model has no grammar, so it gives labels, which Home Assistant cannot read."
-                )
+                log.warning("The model has no grammar, so it gives labels, which Home Assistant cannot read.")
             if not access.is_loopback(assistant.getsockname()[0]):
                 log.warning("Wyoming has no authentication. Whoever reaches that address can use it.")
         log.info("Serving %s at http://%s", service.model.folder.path, _address(web))
