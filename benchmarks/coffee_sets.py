@@ -51,9 +51,9 @@ class Coffee:
         self.data, self.paths = data, [recording.path for recording in recordings]
         self.meanings, self.clean = [r.meaning for r in recordings], list(map(read, self.paths))
 
-    def in_noise(self, kind: str, ratio_db: int) -> list[np.ndarray]:
+    def in_noise(self, kind: str, ratio_db: int, clips: list[np.ndarray] | None = None) -> list[np.ndarray]:
         rng, noise = generator(kind, ratio_db), self._noise(kind)
-        return [mix(clip, noise(len(clip), rng), ratio_db) for clip in self.clean]
+        return [mix(clip, noise(len(clip), rng), ratio_db) for clip in clips or self.clean]
 
     def in_one_noise(
         self, kind: str, ratio_db: int, seconds: int = 0, count: int | None = None

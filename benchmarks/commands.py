@@ -124,7 +124,9 @@ def plot(curves: dict[tuple[str, str], np.ndarray], path: Path) -> None:
 
 def coffee_rejections(options: argparse.Namespace) -> None:
     sets = Coffee(options.data)
-    sounds = {"real orders cut short": sets.cut_short()} | sets.near_misses()
+    near = sets.near_misses()
+    noisy = sets.in_noise("kitchen", 12, [clip.astype(np.float32) for own in near.values() for clip in own])
+    sounds = {"real orders cut short": sets.cut_short(), "near misses in kitchen noise": noisy} | near
     for name, model in coffee_models(options).items():
         accepted(name, model, sounds | other_sounds(options))
 

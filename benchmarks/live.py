@@ -41,10 +41,11 @@ CONDITIONS = [
 
 def streams(options: argparse.Namespace) -> None:
     """In a stream, an order is right if it gives exactly one understood result, and that is right."""
-    model, sets = earwise.load(options.work / "default"), Coffee(options.data)
+    model, sets, close = earwise.load(options.work / "default"), Coffee(options.data), Coffee(options.data)
+    close.clean = [np.pad(activity.trim(clip), SAMPLE_RATE * 3 // 4) for clip in close.clean]
     waits, heard, spent = [], 0.0, 0.0
-    for noise, ratio in CONDITIONS:
-        clips, stream, results = sets.in_one_noise(noise, ratio), model.stream(), []
+    for own, noise, ratio in [*((sets, *condition) for condition in CONDITIONS), (close, "kitchen", 12)]:
+        clips, stream, results = own.in_one_noise(noise, ratio), model.stream(), []
         audio, started = np.concatenate([*clips, np.zeros(3 * SAMPLE_RATE, np.float32)]), time.process_time()
         for start in range(0, len(audio), CHUNK_SAMPLES):
             fed = time.perf_counter()
@@ -55,11 +56,14 @@ def streams(options: argparse.Namespace) -> None:
         for result in (result for result in results if result.understood):
             found[min(np.searchsorted(ends, (result.start + result.end) / 2), len(clips) - 1)].append(result)
         pairs = zip(found, sets.meanings, strict=True)
-        joined = [len(own) == 1 and is_right(truth, own[0]) for own, truth in pairs]
+        joined = [len(got) == 1 and is_right(truth, got[0]) for got, truth in pairs]
         apart = [
             is_right(t, model.predict(c, SAMPLE_RATE)) for c, t in zip(clips, sets.meanings, strict=True)
         ]
-        report(f"{noise} at {ratio} dB", f"stream {share(joined)}; files {share(apart)}")
+        report(
+            f"{noise} at {ratio} dB" + ", 2 s apart" * (own is close),
+            f"stream {share(joined)}; files {share(apart)}",
+        )
     report("From the detected end, ms (50%, 99%, most)", (1000 * np.percentile(waits, [50, 99, 100])).round())
     report("Stream speed", f"{heard / spent:.0f} times real time")
 

@@ -9,9 +9,10 @@ import pytest
 from conftest import RATE, pcm, say, spaced, stereo_call, wav_bytes
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy.signal import resample_poly
+from scipy.signal import resample_poly, sawtooth
 
 import earwise
+from earwise.runtime.streams import CommandStream
 
 LIGHT, VOLUME = "turn on the garden light", "set the volume to three"
 MEANINGS = [("Switch", {"state": "on", "room": "garden"}), ("Volume", {"level": 3})]
@@ -155,3 +156,14 @@ def test_listen_reads_the_microphone_at_its_own_rate(command_model, two_commands
     )
     code, output, _ = cli("listen", command_model.folder.path, "USB")
     assert code == 0 and [line.split()[1] for line in output.splitlines()] == ["Switch", "Volume"]
+
+
+def test_two_commands_in_haste_are_told_apart():
+    def predict(samples, rate):
+        """Understands up to 2.5 s of sound."""
+        is_short = np.count_nonzero(np.abs(samples[1:].reshape(-1, 512)).max(axis=1) > 0.01) < 78
+        return earwise.Command(None, is_short, None, {}, 0, [])
+
+    hum = 0.2 * sawtooth(np.arange(2 * RATE) * 2 * np.pi * 150 / RATE)
+    found = CommandStream(predict, RATE, 1, None).feed(spaced(3, hum, 0.7, hum, 3))
+    assert [(result.understood, round(result.start, 1)) for result in found] == [(True, 3), (True, 5.7)]

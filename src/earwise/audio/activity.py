@@ -11,7 +11,7 @@ BELOW_PEAK_DB = 30
 ALWAYS_ACTIVE_DB = 10  # below the peak, so that a clip of nothing but speech is kept whole
 MARGIN_FRAMES = FRAME_RATE // 4
 PEAK = 0.5
-RANGE_DB = 15, 30  # of a noisy clip and of a quiet one
+RANGE_DB = 20, 35  # of a noisy clip and of a quiet one
 
 _BAND = slice(2, 36)  # 200 to 3,500 Hz, in the 100 Hz bins of one hop
 _TAPER = np.hanning(HOP_SAMPLES).astype(np.float32)

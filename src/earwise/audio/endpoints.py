@@ -51,6 +51,7 @@ class Span:
     start: int
     end: int
     peak_db: float
+    gap: range = range(0)  # its longest pause
 
 
 class Detector:
@@ -69,6 +70,7 @@ class Detector:
         self._run.append(level)
         if len(self._run) == RUN_BLOCKS:
             self.span = self.span or Span(block + 1 - RUN_BLOCKS, block, level)
+            self.span.gap = max(self.span.gap, range(self.span.end, block + 1 - RUN_BLOCKS), key=len)
             self.span.end, self.span.peak_db = block + 1, max(self.span.peak_db, min(self._run))
 
     def _least(self, needed_db: float) -> float:

@@ -21,8 +21,9 @@ Chunk = np.ndarray | bytes
 MAX_PAUSE_SECONDS = 10
 COMMAND_PAUSE_SECONDS, TURN_PAUSE_SECONDS = 1.2, 0.7
 SECOND_CHANCE = 2  # Speech that is not understood may go on after a pause this many times as long.
+BETWEEN_COMMANDS_BLOCKS = 12  # the shortest pause at which speech is tried as two commands
 LONGEST_COMMAND_SECONDS, LONGEST_TURN_SECONDS = 28, 120
-COMMAND_MARGIN_SECONDS, TURN_MARGIN_SECONDS = 0.8, 0.2  # for the weak sounds at either end
+COMMAND_MARGIN_SECONDS, TURN_MARGIN_SECONDS = 1.2, 0.2  # for the weak sounds at either end
 
 
 class Stream(ABC, Generic[Result]):
@@ -130,7 +131,7 @@ class Stream(ABC, Generic[Result]):
 
     def _cut(self, track: int, start: int, end: int) -> np.ndarray:
         first = self._now - len(self._past)
-        blocks = islice(self._past, max(start - self._margin - first, 0), max(end + self._margin - first, 0))
+        blocks = islice(self._past, max(start - first, 0), max(end - first, 0))
         return np.concatenate([np.zeros(1, np.float32), *(block[track] for block in blocks)])
 
     @abstractmethod
@@ -170,6 +171,8 @@ class CommandStream(Stream[Heard]):
                 self._held = None
                 return [joined]
         earlier, alone = self._given_up(), self._hear(span.start, span.end)
+        if not alone.understood and (both := self._as_two(span)):
+            return [*earlier, *both]
         if alone.understood or is_final:
             return [*earlier, alone]
         self._held = span, alone
@@ -183,8 +186,17 @@ class CommandStream(Stream[Heard]):
         held, self._held = self._held, None
         return [held[1]] if held else []
 
-    def _hear(self, start: int, end: int) -> Heard:
-        command = self._predict(self._cut(0, start, end), SAMPLE_RATE)
+    def _as_two(self, span: Span) -> list[Heard]:
+        """Noise or haste can join two commands. Both must be understood, or a "don't" could be cut off."""
+        if len(span.gap) < BETWEEN_COMMANDS_BLOCKS:
+            return []
+        first = self._hear(span.start, span.gap.start, after=len(span.gap) // 2)
+        second = self._hear(span.gap.stop, span.end, before=len(span.gap) // 2) if first.understood else first
+        return [first, second] if second.understood else []
+
+    def _hear(self, start: int, end: int, before: int | None = None, after: int | None = None) -> Heard:
+        samples = self._cut(0, start - (before or self._margin), end + (after or self._margin))
+        command = self._predict(samples, SAMPLE_RATE)
         return Heard(**vars(command), start=_seconds(start), end=_seconds(end))
 
 
@@ -213,7 +225,10 @@ class CallStream(Stream[Turn]):
         self._add = self._begin()
 
     def _ended(self, track: int, span: Span, is_final: bool) -> list[Turn]:
-        samples, speaker = self._cut(track, span.start, span.end), self._speakers[track]
+        samples, speaker = (
+            self._cut(track, span.start - self._margin, span.end + self._margin),
+            self._speakers[track],
+        )
         start, end = _seconds(span.start), _seconds(span.end)
         return [self._add(samples, SAMPLE_RATE, speaker=speaker, start=start, end=end)]
 
