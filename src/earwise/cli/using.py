@@ -98,7 +98,7 @@ def predict(
         else:
             (display.json_lines if as_json or output else display.as_text)(noted(outcomes))
     if failures and len(planned) > 1:
-        display.complain(f"{len(failures)} of {len(planned)} inputs could not be read.")
+        progress.log.info("%d of %d inputs could not be read.", len(failures), len(planned))
     raise typer.Exit(bool(failures))
 
 
