@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 import transformers
+from conftest import say
 from torch.nn import functional as F
 from transformers.models.wav2vec2_conformer import modeling_wav2vec2_conformer as reference
 
@@ -14,8 +15,10 @@ from earwise.models import bert, hierarchy, scratch, whisper
 from earwise.models.conformer import ConformerBlock
 from earwise.models.pdse import SlotObjective
 from earwise.models.slots import SlotModel
+from earwise.runtime.frontend import Frontend
 from earwise.runtime.graph import Graph
-from earwise.training import export, trainer
+from earwise.synthesis.augmentation import babble, mix
+from earwise.training import encoders, export, trainer
 
 MEANINGS = [
     Meaning("", {"action": action, "object": thing, "location": place})
@@ -204,3 +207,18 @@ def test_drop_frame_keeps_l_frames_in_order():
         and not torch.equal(kept, hierarchy.drop_frame(frames, 30)[:, 0])
     )
     assert hierarchy.drop_frame(frames, 100) is frames and hierarchy.drop_frame(frames, 0) is frames
+
+
+def test_the_noise_adapter_brings_noisy_speech_closer_to_clean():
+    speech = say("the quick brown fox jumps over the lazy dog", 1000)
+    talk = [say("many people were talking in the room at once", seed) for seed in range(5)]
+    noisy = mix(speech, babble(talk, 5, len(speech), np.random.default_rng(0)), 9)
+
+    def encoded(samples, is_adapted):
+        chosen = settings.resolve("default", {"language": "en", "encoder": {"noise_adapter": is_adapted}})
+        parts = encoders.speech(chosen)
+        return Frontend(parts.features, Graph(parts.files["encoder.onnx"], 1))(samples)
+
+    clean = encoded(speech, False)
+    adapted, stock = (np.abs(encoded(noisy, own) - clean).mean() for own in (True, False))
+    assert adapted < 0.95 * stock

@@ -62,7 +62,7 @@ def test_a_killed_run_resumes_and_ends_where_an_unbroken_one_does():
 
 
 def test_training_stops_early_and_keeps_its_best_weights():
-    outcome = fit(model := Line(), slope=-1, patience=2)
+    outcome = fit(model := Line(), slope=-1, patience=2, checks=10)
     assert (outcome.kept_step, outcome.steps) == (6, 18) and model.weight.mean() < 0.4
 
 

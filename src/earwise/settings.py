@@ -160,7 +160,7 @@ class Training(Record):
     checks: Size = 10  # validations in a full run
     patience: Size = 4  # checks without a gain before stopping
     mixed_precision: bool = True  # on a GPU that has bfloat16
-    cpu_mixed_precision: bool = False  # on a processor that has it
+    cpu_mixed_precision: bool = False  # also on a processor that has it
     checkpoint_seconds: Weight = 60
 
 
