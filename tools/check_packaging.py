@@ -48,7 +48,8 @@ def check(work):
     for environment in ("git", "wheel"):
         venv.create(work / environment, with_pip=True)
     url = f"git+{ROOT.as_uri()}"
-    run("git", "pip", "install", f"earwise[train] @ {url}")
+    run("git", "pip", "install", url)
+    run("git", "pip", "install", "earwise[train]")
     train_and_run("git")
     run("wheel", "pip", "wheel", "--no-deps", url)
     [wheel] = work.glob("*.whl")
