@@ -3,7 +3,6 @@ default:
   summary: The best method that the data allows, on Whisper's frozen encoder.
   commands:
     encoder: {noise_adapter: true}
-    augmentation: {noise_ratio_db: [-4, 24]}
     training: {cpu_mixed_precision: true, checks: 5}
   conversations:
     threshold: 0.35
@@ -75,7 +74,6 @@ pdse-baseline:
     pdse: {fraction: 0}
     training: {epochs: 20, min_steps: 2000, learning_rate: 0.0003, muon_learning_rate: 0, weight_decay: 0.01,
       cpu_mixed_precision: false, checks: 10}
-    augmentation: {noise_ratio_db: [0, 30]}
 
 pdse-object:
   summary: The same with PDSE on the object decoder.

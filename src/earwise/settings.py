@@ -97,7 +97,7 @@ class Synthesis(Record):
 class Augmentation(Record):
     copies: Count | None = None  # By default, more for fewer clips.
     noise_folder: str | None = None
-    noise_ratio_db: tuple[float, float] = (0, 30)
+    noise_ratio_db: tuple[float, float] | None = None  # By default, what suits the encoder.
     telephone_share: Share = 0.15
 
 

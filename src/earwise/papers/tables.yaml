@@ -13,7 +13,6 @@ parts:
   stock:
     full: &stock
       encoder: {noise_adapter: false}
-      augmentation: {noise_ratio_db: [0, 30]}
       training: {cpu_mixed_precision: false, checks: 10}
     small: *stock
     tiny: *stock

@@ -89,7 +89,8 @@ class Recipe:
     ) -> "Recipe":
         assert isinstance(encoder.features, Features)
         graph, spoil = encoder.files.get("encoder.onnx"), settings.augmentation
-        conditions = spoil.noise_ratio_db, spoil.telephone_share, tuple(talkers), tuple(noises)
+        ratio_db = spoil.noise_ratio_db or encoder.noise_ratio_db
+        conditions = ratio_db, spoil.telephone_share, tuple(talkers), tuple(noises)
         return cls(encoder.features, graph, trims, settings.draws, *conditions)
 
 

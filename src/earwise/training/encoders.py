@@ -1,7 +1,7 @@
 """The speech and text encoders that the settings name, each as its frozen part and the part that trains."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
@@ -34,6 +34,7 @@ class Parts:
     is_pretrained: bool
     files: dict[str, Path] = field(default_factory=dict)  # that the frozen part needs, by role
     frozen_parameters: int = 0
+    noise_ratio_db: tuple[float, float] = (0, 30)
 
     @property
     def pretrained_parameters(self) -> list[nn.Parameter]:
@@ -52,7 +53,8 @@ def speech(settings: Settings) -> Parts:
         folder, config = whisper.checkpoint(name, settings.language)
         frozen, tuned = whisper.load(folder, own)
         key, example = _key(folder, own), torch.zeros(1, 301, config.num_mel_bins)
-        if own.noise_adapter and name == whisper.ADAPTED and not own.layers and not own.tuned_layers:
+        is_adapted = own.noise_adapter and name == whisper.ADAPTED and not (own.layers or own.tuned_layers)
+        if is_adapted:
             whisper.adapt_to_noise(frozen)
             key = *key, stable_hash(whisper.ADAPTER.read_bytes())
         graph = _graph(frozen, key, settings.int8, features=example)
@@ -60,6 +62,8 @@ def speech(settings: Settings) -> Parts:
         parts = Parts(
             features, tuned, config.d_model, config.d_model, True, {"encoder.onnx": graph}, count(frozen)
         )
+        if is_adapted:  # It hides much of the usual noise from the layers that learn.
+            parts = replace(parts, noise_ratio_db=(-4, 24))
     if own.weights:
         _start_from(Path(own.weights), parts.trained)
     return parts
