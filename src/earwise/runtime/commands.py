@@ -53,10 +53,9 @@ class CommandModel:
         self.thresholds = saved.changed(threshold, thresholds)
         self._network = Graph(folder.read("slots.onnx"), threads)
         self._decoder, self._second_pass = Decoder(about.job.labels), None
-        self._wording = None
-        if "wording.json" in about.files or about.job.second_pass:
-            self._wording = Wording.model_validate_json(folder.read("wording.json"))
-        if self._wording and about.job.second_pass:
+        has_wording = "wording.json" in about.files or about.job.second_pass
+        self._wording_json = folder.read("wording.json") if has_wording else None
+        if about.job.second_pass and self._wording:
             memory, step = (Graph(folder.read(role), threads) for role in ("memory.onnx", "decoder.onnx"))
             self._second_pass = SecondPass(self._wording, memory, step, self._decoder)
 
@@ -103,6 +102,11 @@ class CommandModel:
     ) -> CommandStream:
         """Listen to live audio. A command ends at a pause of `pause_seconds`."""
         return CommandStream(self.predict, sample_rate, channels, pause_seconds)
+
+    @cached_property
+    def _wording(self) -> Wording | None:
+        """With no second pass, only the phrasebook needs it, and a large grammar is slow to parse."""
+        return Wording.model_validate_json(self._wording_json) if self._wording_json else None
 
     @cached_property
     def phrasebook(self) -> Phrasebook:
