@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 from conftest import RATE, say
 
-from earwise import settings
 from earwise.synthesis import augmentation, noise, piper, pronunciation, voices
 
 
@@ -35,11 +34,10 @@ def test_noise_is_mixed_at_the_ratio_asked():
 
 
 def test_the_telephone_band_ends_at_4_khz():
-    ratio_db = settings.Augmentation().noise_ratio_db
     shares = []
     for seed in range(20):
         rng = np.random.default_rng(seed)
-        heard = augmentation.augment(noise.generate(RATE, rng), ratio_db, 1, [], [], 0.3, rng)
+        heard = augmentation.augment(noise.generate(RATE, rng), (0, 30), 1, [], [], 0.3, rng)
         power = np.abs(np.fft.rfft(heard)) ** 2
         shares.append(power[len(power) // 2 :].sum() / power.sum())
     assert np.median(shares) < 1e-4 and np.isfinite(shares).all()
