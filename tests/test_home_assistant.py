@@ -19,7 +19,7 @@ from earwise.documents import read_yaml
 from earwise.grammar import combinations
 from earwise.grammar.sampling import sample
 from earwise.labels import FROM_CONTEXT, Meaning
-from earwise.runtime.phrasebook import Phrasebook, label_parts
+from earwise.runtime.phrasebook import Phrasebook, label_parts, naming_most
 from earwise.serving.running import wyoming_address
 from earwise.training import command_examples, wording
 
@@ -94,6 +94,13 @@ def test_a_name_that_sounds_like_an_area_is_taught_as_the_name():
         e for e in examples if e.is_command and e.sound.text.lower().endswith("turn on the kitchen lights")
     ]
     assert both and all(example.meaning.slots == {"name": "Kitchen lights"} for example in both)
+
+
+def test_of_two_names_that_fit_the_longer_wins(tmp_path):
+    home = home_with(tmp_path, templates="full", devices={"light": ["Lamp", "Office lamp"]}, areas=["Office"])
+    readings = compiled(home)[2].meanings("turn on the office lamp")
+    assert {"Lamp", "Office lamp"} <= {own.slots.get("name") for own in readings}
+    assert naming_most(readings) == [Meaning("HassTurnOn", {"name": "Office lamp"})]
 
 
 def test_the_full_set_skips_wildcards_and_keeps_here_apart_from_everywhere(tmp_path, caplog):

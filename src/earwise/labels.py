@@ -16,6 +16,7 @@ IGNORED = -100  # PyTorch's target for "no loss here"
 
 NO_INTENT = ""  # The one intent of recordings that are labelled with slots alone.
 FROM_CONTEXT = "$context"  # The value of a slot that the listening device must supply, as in "in here".
+DEVICE_SLOT = "name"  # Home Assistant's
 
 
 def fold(value: Value) -> str:

@@ -130,7 +130,7 @@ class Grammar:
     language: str
     templates: tuple[Template, ...]
     skip_words: tuple[str, ...] = ()  # such as "please": allowed around any command
-    preferred_slot: str | None = None  # A sentence with several meanings has the one that fills this slot.
+    is_home: bool = False  # Then a sentence with several meanings has the one that Home Assistant gives it.
 
 
 def optional(node: Node) -> Choice:

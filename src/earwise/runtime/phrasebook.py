@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from functools import cache, lru_cache
 
-from earwise.labels import Meaning, Schema, Value, fold
+from earwise.labels import DEVICE_SLOT, Meaning, Schema, Value, fold
 from earwise.runtime.speller import Part, Speller
 
 MEANINGS_KEPT = 1_024
@@ -68,6 +68,15 @@ class Phrasebook:
                 fixed = {slot: value for slot, value in end.fills if slot not in said}
                 if said | set(fixed) == set(wanted) and all(map(fits, fixed, fixed.values())):
                     yield " ".join(text.split())
+
+
+def naming_most(meanings: list[Meaning]) -> list[Meaning]:
+    """Of several readings, those with the longest name of a device, which is how Home Assistant chooses.
+
+    "The kitchen lamp" in no area says more of a name than "the lamp" in the kitchen, or than no name.
+    """
+    lengths = [len(str(meaning.slots.get(DEVICE_SLOT, ""))) for meaning in meanings]
+    return [meaning for meaning, length in zip(meanings, lengths, strict=True) if length == max(lengths)]
 
 
 def label_parts(schema: Schema) -> list[Part]:

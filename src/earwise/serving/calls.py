@@ -112,9 +112,7 @@ def routes(service: Service, model: ConversationModel) -> APIRouter:
     async def about() -> dict[str, Any]:
         """What the model can tell."""
         return {
-            "name": model.folder.path.resolve().name,
-            "job": "conversations",
-            "language": model.folder.description.language,
+            **service.about(),
             "acts": model.acts,
             "roles": model.roles,
             "reads_text": model.reads_text,

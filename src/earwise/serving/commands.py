@@ -33,9 +33,7 @@ def routes(service: Service, model: CommandModel) -> APIRouter:
     async def about() -> dict[str, Any]:
         """What the model can be asked."""
         return {
-            "name": model.folder.path.resolve().name,
-            "job": "commands",
-            "language": model.folder.description.language,
+            **service.about(),
             "threshold": model.thresholds.default,
             "intents": [intent for intent in model.intents if intent],
             "slots": {slot.name: _values(slot) for slot in model.schema.slots[1:]},

@@ -69,6 +69,11 @@ class Service:
         self.queue = Places(limits.queue, 503, "requests at a time", self.gauge("requests_in_progress"))
         self.streams = Places(limits.open, 429, "open streams", self.gauge("open_streams"))
 
+    def about(self) -> dict[str, str | None]:
+        folder = self.model.folder
+        job, language = folder.description.job.kind, folder.description.language
+        return {"name": folder.path.resolve().name, "job": job, "language": language}
+
     def gauge(self, name: str) -> Gauge:
         return Gauge(f"earwise_{name}", name.replace("_", " ").capitalize(), registry=self.registry)
 

@@ -17,6 +17,7 @@ from wyoming.intent import Entity, Intent, NotRecognized
 from earwise.errors import AudioError, EarwiseError, TooLong
 from earwise.labels import FROM_CONTEXT, NO_INTENT, Meaning
 from earwise.runtime.commands import CommandModel
+from earwise.runtime.phrasebook import naming_most
 from earwise.serving.service import Refusal, Service
 
 MAX_EVENT_BYTES = 4 * 2**20
@@ -94,9 +95,8 @@ class _Client:
         return await self._service.run(lambda: self._model.phrasebook.sentence(meaning)) or str(meaning)
 
     def _recognise(self, text: str, context: dict[str, Any]) -> Event:
-        meanings = self._model.phrasebook.meanings(text) if len(text) <= MAX_TEXT_CHARACTERS else []
-        if len(meanings) > 1:  # as in Home Assistant, where a device's name beats an area's
-            meanings = [own for own in meanings if "name" in own.slots]
+        is_short = len(text) <= MAX_TEXT_CHARACTERS
+        meanings = naming_most(self._model.phrasebook.meanings(text)) if is_short else []
         if len(meanings) != 1:
             return NotRecognized(context=context).event()
         entities = []

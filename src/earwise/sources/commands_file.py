@@ -28,9 +28,8 @@ def read(paths: list[Path], language: str | None) -> tree.Grammar:
     languages = [language_tag(code) for code in [language, *stated] if code]
     if len({primary(code) for code in languages}) > 1:
         raise SourceError(f"{some(paths)}: a model has one language, but these are given: {some(languages)}.")
-    preferred = "name" if homes else None  # as in Home Assistant, where a device's name beats an area's
     grammar = tree.Grammar(
-        languages[0] if languages else "en", tuple(templates), tuple(skip_words), preferred
+        languages[0] if languages else "en", tuple(templates), tuple(skip_words), bool(homes)
     )
     if (size := sampling.size(grammar)) > tree.MAX_TARGETS:
         raise SourceError(

@@ -13,11 +13,11 @@ from earwise.grammar.matching import matches
 from earwise.grammar.near_misses import near_miss
 from earwise.grammar.numbers import spoken_forms
 from earwise.grammar.tree import Grammar
-from earwise.labels import Meaning, Schema, fold
+from earwise.labels import DEVICE_SLOT, Meaning, Schema, fold
 from earwise.progress import track
 from earwise.runtime.commands import MAX_SECONDS
 from earwise.runtime.frontend import WINDOW_SECONDS
-from earwise.runtime.phrasebook import Phrasebook
+from earwise.runtime.phrasebook import Phrasebook, naming_most
 from earwise.settings import Settings, Synthesis, primary
 from earwise.sources.recordings import Recording
 from earwise.synthesis import espeak
@@ -49,7 +49,7 @@ def from_grammar(grammar: Grammar, schema: Schema, settings: Settings) -> list[E
     cast, words = Cast(grammar.language, settings.synthesis), Vocabulary(grammar.language)
     usual = min(max(SENTENCES_PER_TARGET * sampling.size(grammar), FEWEST_SENTENCES), MOST_SENTENCES)
     sentences = sampling.sample(grammar, settings.synthesis.sentences or usual, settings.draws)
-    if grammar.preferred_slot:
+    if grammar.is_home:
         sentences = _with_preferred_meanings(sentences, grammar, schema)
     _warn_of_ambiguity(sentences)
     spoiled = [
@@ -169,10 +169,10 @@ def _with_preferred_meanings(
     phrasebook = Phrasebook(wording.parts(grammar, schema), schema)
 
     def settled(sentence: sampling.Sentence) -> sampling.Sentence:
-        found = [own for own in phrasebook.meanings(sentence.written) if grammar.preferred_slot in own.slots]
-        # "The kitchen lamp" in no area says more of a name than "the lamp" in the kitchen.
-        best = max(found, key=lambda own: len(str(own.slots[str(grammar.preferred_slot)])), default=None)
-        return replace(sentence, meaning=best) if best else sentence
+        found = [
+            own for own in naming_most(phrasebook.meanings(sentence.written)) if DEVICE_SLOT in own.slots
+        ]
+        return replace(sentence, meaning=found[0]) if found else sentence
 
     return list(map(settled, sentences))
 
