@@ -80,6 +80,12 @@ def test_other_speech_is_reported_as_not_understood(command_model):
     assert [result.understood for result in found] == [False, True]
 
 
+def test_a_loud_noise_gives_no_result(command_model):
+    stream = command_model.stream()
+    assert not stream.feed(spaced(2, np.random.default_rng(0).normal(0, 0.1, RATE))) and stream.in_speech
+    assert not stream.feed(spaced(4))
+
+
 def test_memory_stays_flat_and_minutes_of_silence_do_no_harm(command_model, two_commands):
     stream, minute = command_model.stream(), spaced(60)
     tracemalloc.start()
@@ -165,5 +171,5 @@ def test_two_commands_in_haste_are_told_apart():
         return earwise.Command(None, is_short, None, {}, 0, [])
 
     hum = 0.2 * sawtooth(np.arange(2 * RATE) * 2 * np.pi * 150 / RATE)
-    found = CommandStream(predict, RATE, 1, None).feed(spaced(3, hum, 0.7, hum, 3))
+    found = CommandStream(predict, lambda _: True, RATE, 1, None).feed(spaced(3, hum, 0.7, hum, 3))
     assert [(result.understood, round(result.start, 1)) for result in found] == [(True, 3), (True, 5.7)]

@@ -5,6 +5,7 @@ only random words in synthetic voices, and generated noise. Half of the change i
 costs accuracy on real voices.
 """
 
+import made_speech
 import numpy as np
 import safetensors.torch
 import torch
@@ -14,24 +15,15 @@ from earwise import progress, settings
 from earwise.audio import activity
 from earwise.audio.decoding import SAMPLE_RATE
 from earwise.audio.features import log_mel
-from earwise.draws import generator, one_of, stable_hash
+from earwise.draws import generator, one_of
 from earwise.models import whisper
 from earwise.runtime.graph import Graph
 from earwise.synthesis import augmentation, noise
-from earwise.synthesis.voices import Cast
-from earwise.synthesis.words import Vocabulary
-from earwise.training import clips, encoders
+from earwise.training import encoders
 
-SENTENCES, STEPS, BATCH, LEARNING_RATE = 1_800, 800, 8, 2e-4
+STEPS, BATCH, LEARNING_RATE = 800, 8, 2e-4
 KEPT, RANK = 0.5, 24
 BANDS = 80
-
-
-def sentences():
-    cast, words = Cast("en", settings.Synthesis(piper_share=0.9), varied=False), Vocabulary("en")
-    draws = ((generator("adaptation", n), stable_hash("adaptation", n)) for n in range(SENTENCES))
-    speeches = [cast.speech(words(int(rng.integers(2, 11)), rng), seed) for rng, seed in draws]
-    return [np.load(path).astype(np.float32) for path in clips.synthesise(speeches).values()]
 
 
 def clean_and_noisy(spoken, length, rng):
@@ -54,7 +46,7 @@ def clean_and_noisy(spoken, length, rng):
 
 def main():
     progress.show_messages()
-    spoken, rng = sentences(), generator("adaptation")
+    spoken, rng = made_speech.sentences(), generator("adaptation")
     stock = settings.Settings(language="en")
     teacher = Graph(encoders.speech(stock).files["encoder.onnx"], torch.get_num_threads())
     student, _ = whisper.load(whisper.checkpoint(whisper.ADAPTED, "en")[0], stock.encoder)

@@ -25,7 +25,7 @@ def band_power(samples: np.ndarray) -> np.ndarray:
 
 
 def levels_db(power: np.ndarray) -> np.ndarray:
-    return 10 * np.log10(_moving_sum(power, 2) + 1e-12)
+    return 10 * np.log10(moving_sum(power, 2) + 1e-12)
 
 
 def trim(samples: np.ndarray) -> np.ndarray:
@@ -37,7 +37,7 @@ def trim(samples: np.ndarray) -> np.ndarray:
     in_order = np.sort(levels)
     floor, peak = in_order[len(levels) * 15 // 100], _peak(in_order)
     threshold = min(max(floor + ABOVE_FLOOR_DB, peak - BELOW_PEAK_DB), peak - ALWAYS_ACTIVE_DB)
-    keep = _moving_sum(levels > threshold, MARGIN_FRAMES) > 0
+    keep = moving_sum(levels > threshold, MARGIN_FRAMES) > 0
     return samples[: len(keep) * HOP_SAMPLES].reshape(-1, HOP_SAMPLES)[keep].ravel()
 
 
@@ -64,12 +64,12 @@ def split(samples: np.ndarray, max_seconds: float) -> list[np.ndarray]:
     while len(samples) > most:
         start, end = most // 3, most - most // 10
         power = band_power(samples[start:end])
-        loudness = _moving_sum(power, MARGIN_FRAMES) / _moving_sum(np.ones(len(power)), MARGIN_FRAMES)
+        loudness = moving_sum(power, MARGIN_FRAMES) / moving_sum(np.ones(len(power)), MARGIN_FRAMES)
         cut = start + int(loudness.argmin()) * HOP_SAMPLES
         pieces.append(samples[:cut])
         samples = samples[cut:]
     return [*pieces, samples]
 
 
-def _moving_sum(values: np.ndarray, reach: int) -> np.ndarray:
+def moving_sum(values: np.ndarray, reach: int) -> np.ndarray:
     return np.convolve(values, np.ones(2 * reach + 1))[reach : reach + len(values)]

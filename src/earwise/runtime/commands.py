@@ -101,7 +101,7 @@ class CommandModel:
         pause_seconds: float | None = None,
     ) -> CommandStream:
         """Listen to live audio. A command ends at a pause of `pause_seconds`."""
-        return CommandStream(self.predict, sample_rate, channels, pause_seconds)
+        return CommandStream(self.predict, self._frontend.may_be_speech, sample_rate, channels, pause_seconds)
 
     @cached_property
     def _wording(self) -> Wording | None:

@@ -58,8 +58,11 @@ class Folder:
             return TextFrontend(
                 features, Graph(self.read("encoder.onnx"), threads), self.read("tokenizer.json")
             )
-        is_frozen = "encoder.onnx" in self.description.files
-        return Frontend(features, Graph(self.read("encoder.onnx"), threads) if is_frozen else None)
+        encoder, finder = (
+            Graph(self.read(role), threads) if role in self.description.files else None
+            for role in ("encoder.onnx", "finder.onnx")
+        )
+        return Frontend(features, encoder, finder)
 
     def trained_on(self) -> set[str]:
         """The fingerprints of the sounds or calls of training, if the folder still has them."""

@@ -150,13 +150,14 @@ class CommandStream(Stream[Heard]):
     def __init__(
         self,
         predict: Callable[[np.ndarray, int], Command],
+        may_be_speech: Callable[[np.ndarray], bool],
         sample_rate: int,
         channels: int,
         pause: float | None,
     ) -> None:
         pause = COMMAND_PAUSE_SECONDS if pause is None else pause
         super().__init__(sample_rate, channels, 1, pause, COMMAND_MARGIN_SECONDS, LONGEST_COMMAND_SECONDS)
-        self._predict = predict
+        self._predict, self._may_be_speech = predict, may_be_speech
         self._held: tuple[Span, Heard] | None = None
 
     def reset(self) -> None:
@@ -170,7 +171,10 @@ class CommandStream(Stream[Heard]):
             if joined.understood:
                 self._held = None
                 return [joined]
-        earlier, alone = self._given_up(), self._hear(span.start, span.end)
+        alone = self._hear(span.start, span.end)
+        if not alone.understood and not self._may_be_speech(self._around(span.start, span.end)):
+            return []
+        earlier = self._given_up()
         if not alone.understood and (both := self._as_two(span)):
             return [*earlier, *both]
         if alone.understood or is_final:
@@ -194,9 +198,11 @@ class CommandStream(Stream[Heard]):
         second = self._hear(span.gap.stop, span.end, before=len(span.gap) // 2) if first.understood else first
         return [first, second] if second.understood else []
 
-    def _hear(self, start: int, end: int, before: int | None = None, after: int | None = None) -> Heard:
-        samples = self._cut(0, start - (before or self._margin), end + (after or self._margin))
-        command = self._predict(samples, SAMPLE_RATE)
+    def _around(self, start: int, end: int, before: int = 0, after: int = 0) -> np.ndarray:
+        return self._cut(0, start - (before or self._margin), end + (after or self._margin))
+
+    def _hear(self, start: int, end: int, before: int = 0, after: int = 0) -> Heard:
+        command = self._predict(self._around(start, end, before, after), SAMPLE_RATE)
         return Heard(**vars(command), start=_seconds(start), end=_seconds(end))
 
 

@@ -34,7 +34,7 @@ def _colour(samples: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return fft.irfft(spectrum * slope * random_response(len(spectrum), 6, rng), size)[: len(samples)]
 
 
-def _wander(length: int, per_second: float, rng: np.random.Generator) -> np.ndarray:
+def wander(length: int, per_second: float, rng: np.random.Generator) -> np.ndarray:
     """A curve that drifts at random around zero."""
     knots = rng.standard_normal(2 + int(length / SAMPLE_RATE * per_second))
     return np.interp(np.linspace(0, len(knots) - 1, length), np.arange(len(knots)), knots).astype(np.float32)
@@ -70,7 +70,7 @@ def _harmonics(pitch_hz: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 def _hiss(length: int, rng: np.random.Generator) -> np.ndarray:
     """Fans, water, wind and traffic."""
-    swell = np.exp(_wander(length, log_uniform(0.3, 15, rng), rng) * one_of([0.0, 0.3, 0.8], rng))
+    swell = np.exp(wander(length, log_uniform(0.3, 15, rng), rng) * one_of([0.0, 0.3, 0.8], rng))
     return _colour(rng.standard_normal(length, np.float32), rng) * swell
 
 
@@ -94,7 +94,7 @@ def _crackle(length: int, rng: np.random.Generator) -> np.ndarray:
 
 def _hum(length: int, rng: np.random.Generator) -> np.ndarray:
     """Motors and mains."""
-    drift = np.exp(_wander(length, 1, rng) * one_of([0.0, 0.02, 0.2], rng))
+    drift = np.exp(wander(length, 1, rng) * one_of([0.0, 0.02, 0.2], rng))
     return _colour(_harmonics(log_uniform(20, 300, rng) * drift, rng), rng)
 
 
@@ -103,7 +103,7 @@ def _calls(length: int, rng: np.random.Generator) -> np.ndarray:
     pitch_hz, sounds = log_uniform(120, 1500, rng), []
     for _ in range(3):
         size = int(log_uniform(0.1, 1.8, rng) * SAMPLE_RATE)
-        tone = _harmonics(pitch_hz * np.exp(0.15 * _wander(size, log_uniform(1, 15, rng), rng)), rng)
+        tone = _harmonics(pitch_hz * np.exp(0.15 * wander(size, log_uniform(1, 15, rng), rng)), rng)
         breath = rng.standard_normal(size) * log_uniform(0.01, 1, rng)
         envelope = np.hanning(size) ** 0.4 * np.exp(-rng.uniform(0, 4) * np.linspace(0, 1, size))
         sounds.append(unit_power(_colour(tone + breath, rng) * envelope))

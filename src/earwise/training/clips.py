@@ -70,7 +70,7 @@ class Recipe:
     """Everything but the sound that frames depend on. The paths are cache entries, named by their content."""
 
     features: Features
-    encoder: Path | None
+    graphs: tuple[Path | None, Path | None]  # the encoder and the speech finder
     trims: bool
     seed: int
     noise_ratio_db: tuple[float, float]
@@ -88,10 +88,11 @@ class Recipe:
         noises: Sequence[Path],
     ) -> "Recipe":
         assert isinstance(encoder.features, Features)
-        graph, spoil = encoder.files.get("encoder.onnx"), settings.augmentation
+        graphs = encoder.files.get("encoder.onnx"), encoder.files.get("finder.onnx")
+        spoil = settings.augmentation
         ratio_db = spoil.noise_ratio_db or encoder.noise_ratio_db
         conditions = ratio_db, spoil.telephone_share, tuple(talkers), tuple(noises)
-        return cls(encoder.features, graph, trims, settings.draws, *conditions)
+        return cls(encoder.features, graphs, trims, settings.draws, *conditions)
 
 
 @dataclass(frozen=True)
@@ -198,7 +199,7 @@ def _encoded(job: tuple[Sound, int], cache: Cache, recipe: Recipe) -> list[Frame
     def key(copy: int) -> object:
         """What is not augmented is the same under every seed."""
         is_plain = not copy and not isinstance(sound, Noise) and not getattr(sound, "scrambled", False)
-        made = (recipe.features, recipe.encoder, recipe.trims) if is_plain else (recipe, copy)
+        made = (recipe.features, recipe.graphs, recipe.trims) if is_plain else (recipe, copy)
         return voices.REVISION, augmentation.REVISION, sound, made
 
     return [Frames.at(cache.array(key(copy), partial(frames, copy))) for copy in range(copies + 1)]
@@ -221,5 +222,5 @@ def _samples(sound: Sound, noises: list[np.ndarray]) -> np.ndarray:
 
 @lru_cache(maxsize=1)
 def _tools(recipe: Recipe) -> tuple[Frontend, list[np.ndarray], list[np.ndarray]]:
-    frontend = Frontend(recipe.features, Graph(recipe.encoder, threads=1) if recipe.encoder else None)
+    frontend = Frontend(recipe.features, *(path and Graph(path, threads=1) for path in recipe.graphs))
     return frontend, [np.load(path) for path in recipe.talkers], [np.load(path) for path in recipe.noises]

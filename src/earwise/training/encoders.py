@@ -13,9 +13,10 @@ from earwise import hub, plugins
 from earwise.cache import Cache
 from earwise.draws import stable_hash
 from earwise.errors import SettingsError
-from earwise.models import bert, scratch, whisper
+from earwise.models import bert, scratch, speech_finder, whisper
 from earwise.runtime.description import Features, Tokens
 from earwise.runtime.folder import Folder
+from earwise.runtime.frontend import FINDER_STRIDE
 from earwise.settings import Encoder, Pretrained, Settings
 from earwise.training import export
 
@@ -64,6 +65,8 @@ def speech(settings: Settings) -> Parts:
         )
         if is_adapted:  # It hides much of the usual noise from the layers that learn.
             parts = replace(parts, noise_ratio_db=(-4, 24))
+        if own.speech_finder and settings.trim_silence and features.bands == speech_finder.BANDS:
+            parts.files["finder.onnx"] = _finder()
     if own.weights:
         _start_from(Path(own.weights), parts.trained)
     return parts
@@ -107,6 +110,12 @@ def _graph(frozen: nn.Module, key: tuple[object, ...], int8: bool, **example: Te
         path.write_bytes(export.to_int8(graph, tables="tokens" in example) if int8 else graph)
 
     return Cache().file((*key, int8), write)
+
+
+def _finder() -> Path:
+    key = REVISION, stable_hash(speech_finder.WEIGHTS.read_bytes())
+    example = torch.zeros(1, 51, FINDER_STRIDE, speech_finder.BANDS)
+    return _graph(speech_finder.load(), key, int8=False, features=example)
 
 
 def _start_from(path: Path, module: nn.Module) -> None:

@@ -53,7 +53,9 @@ def parts(grammar: Grammar, schema: Schema) -> list[Part]:
     skipped, sentences = any_of(["", *grammar.skip_words]), []
     for template in grammar.templates:
         fills = [(0, template.intent), *((slots[fold(name)], own) for name, own in template.fixed.items())]
-        sentences.append(add("sequence", position(template.body), skipped, add("end", fills=fills)))
+        # With the intent first as well, the slot decoders steer the second pass from its first word.
+        intent, end = add("value", fills=fills[:1]), add("end", fills=fills)
+        sentences.append(add("sequence", intent, position(template.body), skipped, end))
     add("sequence", skipped, add("choice", *sentences))
     return list(positions)
 
