@@ -10,11 +10,12 @@ from earwise import sources
 from earwise.audio import activity, decoding, segments
 from earwise.audio.decoding import SAMPLE_RATE
 from earwise.draws import generator, one_of
-from earwise.grammar.matching import matches
+from earwise.grammar import combinations
 from earwise.grammar.sampling import sample
 from earwise.settings import Synthesis
 from earwise.synthesis.augmentation import babble, loudest, mix, stretch
 from earwise.synthesis.voices import Cast
+from earwise.training import wording
 from earwise.training.clips import synthesise
 
 RATIOS_DB = range(6, 25, 3)
@@ -96,8 +97,9 @@ class Coffee:
             texts["unlisted value"].append("".join(said))
             texts["half a command"].append(" ".join(words[: len(words) // 2]))
         cast, sounds = Cast.for_scoring("en", Synthesis()), {}
+        phrasebook = wording.phrasebook(grammar, combinations.schema(combinations.of_grammar(grammar)))
         for kind, own in texts.items():
-            wrong = [text for text in own if not matches(grammar, text)][:NEAR_MISSES]
+            wrong = [text for text in own if not phrasebook.meanings(text)][:NEAR_MISSES]
             spoken = synthesise([cast.speech(text, seed) for seed, text in enumerate(wrong)])
             sounds[kind] = [np.pad(np.load(path), SAMPLE_RATE // 2) for path in spoken.values()]
         return sounds

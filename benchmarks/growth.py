@@ -26,8 +26,8 @@ def grammar(path):
     """All that training does with a commands file, short of sound."""
     read = sources.read([path]).grammar
     schema = combinations.schema(combinations.of_grammar(read))
-    command_examples.from_grammar(read, schema, settings.resolve("default"))
-    return Decoder(schema), wording.parts(read, schema)
+    command_examples.from_grammar(read, wording.phrasebook(read, schema), settings.resolve("default"))
+    return Decoder(schema)
 
 
 def predict(model, path):

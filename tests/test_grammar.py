@@ -8,11 +8,11 @@ import pytest
 from earwise import SourceError, sources
 from earwise.documents import read_yaml
 from earwise.grammar import combinations
-from earwise.grammar.matching import matches
 from earwise.grammar.near_misses import near_miss
 from earwise.grammar.sampling import sample
 from earwise.labels import IGNORED, Meaning
 from earwise.runtime.decoding import Decoder
+from earwise.training import wording
 
 HOME = """
 language: en
@@ -96,9 +96,12 @@ def test_an_edit_keeps_most_sentences(grammar_of):
 
 def test_near_misses_are_not_commands(grammar_of):
     grammar = grammar_of(HOME)
-    misses = [near_miss(s, grammar, lambda count, rng: "pickle " * count) for s in sample(grammar, 200, 0)]
+    readings = wording.phrasebook(grammar, combinations.schema(combinations.of_grammar(grammar))).meanings
+    misses = [
+        near_miss(s, grammar, readings, lambda count, rng: "pickle " * count) for s in sample(grammar, 200, 0)
+    ]
     spoken = [miss for miss in misses if miss and not miss.meaning]
-    assert len(spoken) > 50 and not any(matches(grammar, miss.written) for miss in spoken)
+    assert len(spoken) > 50 and not any(readings(miss.written) for miss in spoken)
     assert any(miss.meaning and miss.meaning.unlisted == "room" for miss in misses if miss)
 
 

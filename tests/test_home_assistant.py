@@ -29,7 +29,7 @@ HOME = ROOT / "examples" / "home-assistant" / "home.yaml"
 def compiled(path):
     grammar = sources.read([path]).grammar
     schema = combinations.schema(combinations.of_grammar(grammar))
-    return grammar, schema, Phrasebook(wording.parts(grammar, schema), schema)
+    return grammar, schema, wording.phrasebook(grammar, schema)
 
 
 def home_with(tmp_path, **changes):
@@ -86,9 +86,9 @@ def test_context_rules_hold():
 
 
 def test_a_name_that_sounds_like_an_area_is_taught_as_the_name():
-    grammar, schema, _ = compiled(HOME)
+    grammar, _, phrasebook = compiled(HOME)
     examples = command_examples.from_grammar(
-        grammar, schema, settings.resolve("default", {"synthesis": {"piper_share": 0}})
+        grammar, phrasebook, settings.resolve("default", {"synthesis": {"piper_share": 0}})
     )
     both = [
         e for e in examples if e.is_command and e.sound.text.lower().endswith("turn on the kitchen lights")

@@ -6,12 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from earwise.draws import generator, one_of, stable_hash
-from earwise.grammar.matching import matches
 from earwise.grammar.numbers import spoken_forms
 from earwise.grammar.sampling import Piece, Sentence
 from earwise.grammar.tree import Grammar, Range
+from earwise.labels import Meaning
 
 Words = Callable[[int, np.random.Generator], str]  # that many random words
+Readings = Callable[[str], list[Meaning]]  # what a text means in the grammar
 
 _NEGATIONS = {
     "de": ["nicht", "bitte nicht", "kein"],
@@ -25,12 +26,13 @@ _NEGATIONS = {
 _SUBJECTS = ("i", "i'd", "we", "we'd")  # A negation follows these, and comes before any other first word.
 
 
-def near_miss(command: Sentence, grammar: Grammar, words: Words) -> Sentence | None:
+def near_miss(command: Sentence, grammar: Grammar, readings: Readings, words: Words) -> Sentence | None:
     """Spoil a command in one of several ways, or give None where that fails."""
     rng = generator(command.seed, "near miss")
     seed = stable_hash(command.seed, "near miss")
     for _ in range(5):
-        if rng.random() < 0.35 and (unlisted := _unlisted_value(command, grammar, words, rng)):
+        unlisted = _unlisted_value(command, grammar, words, rng) if rng.random() < 0.35 else None
+        if unlisted and not readings(unlisted.written):
             return replace(unlisted, seed=seed)
         tokens = command.written.split()
         cut = int(rng.integers(1, max(len(tokens), 2)))
@@ -47,7 +49,7 @@ def near_miss(command: Sentence, grammar: Grammar, words: Words) -> Sentence | N
             mention = tokens[cut - 1 : cut + rng.integers(4)]
             tokens = [words(int(rng.integers(2, 6)), rng), *mention, words(int(rng.integers(5)), rng)]
         text = " ".join(tokens).strip()
-        if text and not matches(grammar, text):
+        if text and not readings(text):
             return Sentence((Piece(text, text),), None, seed)
     return None
 
@@ -74,5 +76,4 @@ def _unlisted_value(
             tokens = [words(int(rng.integers(1, 3)), rng)]
         written = spoken = " ".join(tokens)
     pieces = (*command.pieces[:index], Piece(written, spoken), *command.pieces[index + 1 :])
-    spoiled = replace(command, pieces=pieces, meaning=replace(command.meaning, unlisted=blank.slot))
-    return spoiled if written.isdigit() or not matches(grammar, spoiled.written) else None
+    return replace(command, pieces=pieces, meaning=replace(command.meaning, unlisted=blank.slot))

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from earwise.draws import stable_hash
-from earwise.labels import Numbers, Value
+from earwise.labels import Numbers, Value, letters
 
 MAX_DEPTH = 100  # brackets and rules inside each other
 MAX_NUMBERS = 100_000  # in one range
@@ -31,6 +31,10 @@ class Text:
     def longest(self) -> int:
         return len(self.text)
 
+    @property
+    def can_be_empty(self) -> bool:
+        return not letters(self.text)
+
 
 @dataclass(frozen=True, eq=False)
 class Group:
@@ -50,6 +54,10 @@ class Group:
         """An upper bound on the characters of a sentence."""
         lengths = [max(item.longest, 1) for item in self.items]
         return max(lengths) if isinstance(self, Choice) else sum(lengths)
+
+    @cached_property
+    def can_be_empty(self) -> bool:
+        return (any if isinstance(self, Choice) else all)(item.can_be_empty for item in self.items)
 
 
 class Sequence(Group):
@@ -108,6 +116,10 @@ class Blank:
     @cached_property
     def longest(self) -> int:
         return max(entry.spoken.longest if isinstance(entry, Entry) else 10 for entry in self.entries)
+
+    @cached_property
+    def can_be_empty(self) -> bool:
+        return any(isinstance(entry, Entry) and entry.spoken.can_be_empty for entry in self.entries)
 
 
 Node = Text | Group | Blank

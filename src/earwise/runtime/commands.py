@@ -57,7 +57,7 @@ class CommandModel:
         self._wording_json = folder.read("wording.json") if has_wording else None
         if about.job.second_pass and self._wording:
             memory, step = (Graph(folder.read(role), threads) for role in ("memory.onnx", "decoder.onnx"))
-            self._second_pass = SecondPass(self._wording, memory, step, self._decoder)
+            self._second_pass = SecondPass(self._wording, memory, step, self._decoder, about.job.verdict)
 
     @property
     def schema(self) -> Schema:
@@ -119,10 +119,14 @@ class CommandModel:
         scores = self._decoder.scores(logits)
         best = self._decoder.best(scores, ALTERNATIVES + 1)
         chances = {picks: confidence(log_p, self._job.calibration) for picks, log_p in best.items()}
-        if self._second_pass and max(chances.values()) < self._job.second_pass:
-            chances = {picks: UNCONFIRMED * own for picks, own in chances.items()}
+        first, chance = next(iter(chances.items()))
+        if self._second_pass and chance < self._job.second_pass:
             noisiness = activity.noisiness(sound) if sound is not None and len(sound) >= HOP_SAMPLES else 0
-            chances |= self._second_pass(frames, scores, next(iter(best)), noisiness)
+            if chance < self._job.second_pass - self._job.verdict.noise_allowance * noisiness:
+                chances = {picks: UNCONFIRMED * own for picks, own in chances.items()}
+                chances |= self._second_pass(
+                    frames, scores, first, log_odds(math.log(chance + 1e-12)), noisiness
+                )
         ranked = sorted(chances, key=lambda picks: -chances[picks])[: ALTERNATIVES + 1]
         return [_alternative(self._decoder.meaning(picks), chances[picks]) for picks in ranked]
 

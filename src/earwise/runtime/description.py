@@ -27,12 +27,21 @@ class Calibration(BaseModel):
     bias: float = 0
 
 
+class Verdict(BaseModel):
+    """How the second pass weighs a sentence. The defaults are for folders that state none."""
+
+    even_doubt: float = 5.3  # at which a command is as likely as not
+    agreement: float = 0  # doubt excused for the slot decoders' log-odds, if they heard the same
+    noise_allowance: float = 0  # In noise it overrules less well, so it starts this much lower.
+
+
 class Commands(BaseModel):
     kind: Literal["commands"] = "commands"
     labels: Schema
     calibration: Calibration
     trim_silence: bool
     second_pass: float = 0  # for clips under this confidence
+    verdict: Verdict = Verdict()
     examples: list[str]  # sentences that the model can be asked
 
 

@@ -12,6 +12,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from earwise.runtime.decoding import Decoder, Picks, Scores
+from earwise.runtime.description import Verdict
 from earwise.runtime.graph import Graph
 from earwise.runtime.speller import DONE, Part, Place, Speller, Tokens, Way
 
@@ -24,7 +25,7 @@ FRAMES_A_TOKEN, MOST_TOKENS = 5, 200
 # The slot decoders are good at telling a command from other speech, and too unsure of values in noise.
 INTENT_DOUBT, SLOT_DOUBT = 1.25, 0.75
 GUESSING = 0.5  # Where Whisper is unsure of its own choice, to differ from it counts for less.
-EVEN_ODDS, HOPELESS = 5.3, 11.0  # doubts
+HOPELESS = 11.0  # a doubt
 LOG_ODDS_A_DOUBT = 0.8
 # A short sentence fits almost any sound with little doubt. So the shorter it is, the more the slot decoders
 # count, and Whisper must also find its tokens likely.
@@ -32,6 +33,8 @@ SHORT_INTENT_DOUBT = 4.0
 # In noise Whisper mishears, so some of its doubt is excused where the slot decoders heard the same.
 EXCUSED_A_TOKEN = 0.25
 EVEN_LOG_P, LOG_ODDS_A_LOG_P = -1.2, 5.0
+LEAST_SUPPORT = -1.0  # the slot decoders' log-odds, from which their agreement counts
+LOG_P_A_SUPPORT = 0.1
 
 
 class Wording(BaseModel):
@@ -57,33 +60,37 @@ class _Hypothesis:
     readings: dict[Reading, float]  # each with what it costs by the slot decoders
     score: float
 
-    def fit(self, log_p_command: float, excused_a_token: float) -> float:
+    def fit(self, log_p_command: float, even_doubt: float, noisiness: float, support: float) -> float:
         """The chance that this is what was said, as against no sentence of the grammar."""
-        doubt = self.doubt - SHORT_INTENT_DOUBT * log_p_command / self.length - excused_a_token * self.length
-        mean = self.log_p / (self.length + 1)
-        against = LOG_ODDS_A_DOUBT * (doubt - EVEN_ODDS), LOG_ODDS_A_LOG_P * (EVEN_LOG_P - mean)
+        excused = EXCUSED_A_TOKEN * noisiness * self.length + support
+        doubt = self.doubt - SHORT_INTENT_DOUBT * log_p_command / self.length - excused
+        mean = self.log_p / (self.length + 1) + LOG_P_A_SUPPORT * support
+        against = LOG_ODDS_A_DOUBT * (doubt - even_doubt), LOG_ODDS_A_LOG_P * (EVEN_LOG_P - mean)
         return float(np.exp(-np.logaddexp(0, against).sum()))
 
 
 class SecondPass:
-    def __init__(self, wording: Wording, memory: Graph, step: Graph, decoder: Decoder) -> None:
-        self._wording, self._memory, self._step = wording, memory, step
+    def __init__(
+        self, wording: Wording, memory: Graph, step: Graph, decoder: Decoder, verdict: Verdict
+    ) -> None:
+        self._wording, self._memory, self._step, self._verdict = wording, memory, step, verdict
         self._speller = Speller(wording.parts, wording.words)
         self._absent = {slot: decoder.pick(slot, None) for slot in range(len(decoder.schema.slots))}
         self._fills = [[(slot, decoder.pick(slot, value)) for slot, value in p.fills] for p in wording.parts]
 
     def __call__(
-        self, frames: np.ndarray, scores: Scores, first: Picks, noisiness: float
+        self, frames: np.ndarray, scores: Scores, first: Picks, log_odds: float, noisiness: float
     ) -> dict[Picks, float]:
-        """The meanings that fit the clip, with their confidence. `first` is the slot decoders' answer."""
+        """The meanings that fit, with their confidence. The slot decoders gave `first`, at `log_odds`."""
+        support = self._verdict.agreement * max(log_odds - LEAST_SUPPORT, 0)
         log_p_command = float(np.logaddexp.reduce(scores[0]))
         doubt = -INTENT_DOUBT * log_p_command - SLOT_DOUBT * sum(own.max() for own in scores[1:])
         found: dict[Picks, tuple[float, float]] = {}
         for ended in self._search(frames, [own - own.max() for own in scores], float(doubt)):
             for (filled, _), cost in ended.readings.items():
                 picks = tuple(pick for _, pick in filled)
-                excused = EXCUSED_A_TOKEN * noisiness * (picks == first)
-                own = ended.log_p + cost, ended.fit(log_p_command, excused)
+                excuses = (noisiness, support) if picks == first else (0, 0)
+                own = ended.log_p + cost, ended.fit(log_p_command, self._verdict.even_doubt, *excuses)
                 found[picks] = max(own, found.get(picks, own))
         totals, fits = np.reshape(list(found.values()), (-1, 2)).T
         shares = np.exp(totals - np.logaddexp.reduce(totals))

@@ -6,7 +6,6 @@ from pathlib import Path
 from earwise.documents import read_yaml
 from earwise.errors import SourceError, some
 from earwise.grammar import sampling, tree
-from earwise.grammar.matching import matches
 from earwise.settings import language_tag, primary
 from earwise.sources import home, home_assistant, rhino
 
@@ -39,7 +38,7 @@ def read(paths: list[Path], language: str | None) -> tree.Grammar:
         if template.body.longest > tree.MAX_SENTENCE_CHARACTERS:
             limit = f"{tree.MAX_SENTENCE_CHARACTERS:,} characters"
             raise SourceError(f"{template.place}: it can grow past the limit of {limit}.")
-        if matches(tree.Grammar(grammar.language, (template,)), ""):
+        if template.body.can_be_empty:
             raise SourceError(f"{template.place}: it can be empty. At least one word must not be optional.")
     if not languages and not _looks_english("".join(map(str, documents.values()))):
         raise SourceError(

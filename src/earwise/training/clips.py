@@ -222,5 +222,7 @@ def _samples(sound: Sound, noises: list[np.ndarray]) -> np.ndarray:
 
 @lru_cache(maxsize=1)
 def _tools(recipe: Recipe) -> tuple[Frontend, list[np.ndarray], list[np.ndarray]]:
-    frontend = Frontend(recipe.features, *(path and Graph(path, threads=1) for path in recipe.graphs))
+    frontend = Frontend(
+        recipe.features, *(Graph(path, threads=1) if path else None for path in recipe.graphs)
+    )
     return frontend, [np.load(path) for path in recipe.talkers], [np.load(path) for path in recipe.noises]

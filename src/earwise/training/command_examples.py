@@ -9,11 +9,9 @@ from earwise.audio import activity, decoding
 from earwise.draws import generator, one_of, stable_hash
 from earwise.errors import AudioError, SourceError, some
 from earwise.grammar import sampling
-from earwise.grammar.matching import matches
 from earwise.grammar.near_misses import near_miss
-from earwise.grammar.numbers import spoken_forms
 from earwise.grammar.tree import Grammar
-from earwise.labels import DEVICE_SLOT, Meaning, Schema, fold
+from earwise.labels import DEVICE_SLOT, Meaning, fold
 from earwise.progress import track
 from earwise.runtime.commands import MAX_SECONDS
 from earwise.runtime.frontend import WINDOW_SECONDS
@@ -23,7 +21,6 @@ from earwise.sources.recordings import Recording
 from earwise.synthesis import espeak
 from earwise.synthesis.voices import Cast, Speech
 from earwise.synthesis.words import Vocabulary
-from earwise.training import wording
 from earwise.training.clips import Noise, Recorded, Sound
 from earwise.training.splits import hold_out
 
@@ -45,15 +42,15 @@ class Example:
         return self.meaning is not None and self.meaning.unlisted is None
 
 
-def from_grammar(grammar: Grammar, schema: Schema, settings: Settings) -> list[Example]:
+def from_grammar(grammar: Grammar, phrasebook: Phrasebook, settings: Settings) -> list[Example]:
     cast, words = Cast(grammar.language, settings.synthesis), Vocabulary(grammar.language)
     usual = min(max(SENTENCES_PER_TARGET * sampling.size(grammar), FEWEST_SENTENCES), MOST_SENTENCES)
     sentences = sampling.sample(grammar, settings.synthesis.sentences or usual, settings.draws)
     if grammar.is_home:
-        sentences = _with_preferred_meanings(sentences, grammar, schema)
+        sentences = [_as_home_assistant_means(sentence, phrasebook) for sentence in sentences]
     _warn_of_ambiguity(sentences)
     spoiled = [
-        near_miss(sentence, grammar, words)
+        near_miss(sentence, grammar, phrasebook.meanings, words)
         for sentence in sentences
         if generator(sentence.seed, "spoil").random() < settings.synthesis.near_misses
     ]
@@ -102,16 +99,13 @@ def with_counts(settings: Settings, has_grammar: bool) -> Settings:
     return settings.model_copy(update={"synthesis": Synthesis(**counts)})
 
 
-def other_sounds(grammar: Grammar | None, labels: list[str], settings: Settings) -> list[Example]:
+def other_sounds(phrasebook: Phrasebook | None, labels: list[str], settings: Settings) -> list[Example]:
     """Speech and noise that have nothing to do with the commands."""
     taken = {fold(label) for label in labels}
-    if grammar:
-        numbers = (n for n in range(101) if matches(grammar, str(n)))
-        taken |= {fold(form) for n in numbers for form in spoken_forms(n, grammar.language)}
     speeches = [
         speech
         for speech in _other_speech(settings)
-        if fold(speech.text) not in taken and not (grammar and matches(grammar, speech.text))
+        if fold(speech.text) not in taken and not (phrasebook and phrasebook.meanings(speech.text))
     ]
     noises = [
         Noise(stable_hash(settings.draws, "noise", index)) for index in range(settings.synthesis.noises or 0)
@@ -163,18 +157,9 @@ def checked(recording: Recording) -> Recorded:
     return Recorded(recording.path.absolute(), decoding.fingerprint(samples))
 
 
-def _with_preferred_meanings(
-    sentences: list[sampling.Sentence], grammar: Grammar, schema: Schema
-) -> list[sampling.Sentence]:
-    phrasebook = Phrasebook(wording.parts(grammar, schema), schema)
-
-    def settled(sentence: sampling.Sentence) -> sampling.Sentence:
-        found = [
-            own for own in naming_most(phrasebook.meanings(sentence.written)) if DEVICE_SLOT in own.slots
-        ]
-        return replace(sentence, meaning=found[0]) if found else sentence
-
-    return list(map(settled, sentences))
+def _as_home_assistant_means(sentence: sampling.Sentence, phrasebook: Phrasebook) -> sampling.Sentence:
+    found = [own for own in naming_most(phrasebook.meanings(sentence.written)) if DEVICE_SLOT in own.slots]
+    return replace(sentence, meaning=found[0]) if found else sentence
 
 
 def _warn_of_ambiguity(sentences: list[sampling.Sentence]) -> None:

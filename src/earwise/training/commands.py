@@ -1,15 +1,18 @@
 """Trains a commands model, from its sources to the files of its folder."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
 from accelerate import Accelerator
 
+from earwise.cores import cores
 from earwise.draws import stable_hash
 from earwise.errors import SettingsError, SourceError, choices, some
 from earwise.evaluation import commands as evaluation
@@ -20,7 +23,7 @@ from earwise.models.pdse import SlotObjective
 from earwise.models.slots import SlotModel
 from earwise.runtime import description
 from earwise.runtime.commands import CommandModel, decide
-from earwise.runtime.decoding import Decoder
+from earwise.runtime.decoding import Decoder, Picks
 from earwise.runtime.graph import Graph
 from earwise.runtime.second_pass import Wording
 from earwise.runtime.thresholds import Thresholds
@@ -33,6 +36,8 @@ from earwise.training.clips import Frames, Recorded
 from earwise.training.command_examples import Example
 
 log = logging.getLogger(__name__)
+
+T = TypeVar("T")
 
 COPIES_WANTED = 2_000  # in all: few recordings get more copies each
 EXAMPLES_KEPT = 12
@@ -67,11 +72,13 @@ def learn(sources: Commands, settings: Settings, accelerator: Accelerator) -> Le
     with accelerator.local_main_process_first():
         noises = clips.read_noise_folder(settings.augmentation.noise_folder)
         examples = command_examples.from_recordings(recordings, settings) if recordings else []
+        phrasebook = None
         if sources.grammar:
-            examples += command_examples.from_grammar(sources.grammar, schema, settings)
+            phrasebook = wording.phrasebook(sources.grammar, schema)
+            examples += command_examples.from_grammar(sources.grammar, phrasebook, settings)
         torch.manual_seed(settings.seed)
         encoder = encoders.speech(settings)
-        examples += command_examples.other_sounds(sources.grammar, schema.intents, settings)
+        examples += command_examples.other_sounds(phrasebook, schema.intents, settings)
         items = encode(examples, encoder, noises, settings)
     taught = [item for item in items if not item.example.held_out]
     held_out = [item for item in items if item.example.held_out]
@@ -107,6 +114,7 @@ def package(learned: Learned) -> tuple[description.Description, dict[str, bytes]
             calibration=calibration,
             trim_silence=settings.trim_silence,
             second_pass=settings.second_pass or 0,
+            verdict=second_pass.VERDICT,
             examples=_sample_sentences(examples),
         ),
         threshold=thresholds.default,
@@ -207,6 +215,11 @@ def _truth(item: Item) -> Meaning | None:
     return item.example.meaning if item.example.is_command else None
 
 
+def _on_every_core(work: Callable[[np.ndarray], T], items: list[Item]) -> list[T]:
+    with ThreadPoolExecutor(cores()) as pool:
+        return list(pool.map(lambda item: work(item.frames.load().astype(np.float32)), items))
+
+
 def _export(learned: Learned) -> tuple[bytes, description.Calibration]:
     """The int8 graph, unless it loses accuracy on validation, and its calibration."""
     schema, held_out = learned.schema, learned.held_out
@@ -214,10 +227,12 @@ def _export(learned: Learned) -> tuple[bytes, description.Calibration]:
     if learned.settings.int8:
         graphs.append(export.to_int8(graphs[0]))
     decoder, outcomes = Decoder(schema), []
+
+    def closest(run: Graph, frames: np.ndarray) -> tuple[Picks, float]:
+        return decoder.best(decoder.scores(run(frames=frames[None])[0]), 1).popitem()
+
     for graph in graphs:
-        run = Graph(graph, torch.get_num_threads())
-        logits = (run(frames=item.frames.load()[None].astype(np.float32))[0] for item in held_out)
-        best = [decoder.best(decoder.scores(own), 1).popitem() for own in logits]
+        best = _on_every_core(partial(closest, Graph(graph, threads=1)), held_out)
         truths = map(_truth, held_out)
         correct = [
             truth is not None and truth.key == decoder.meaning(picks).key
@@ -245,9 +260,8 @@ def _sample_sentences(examples: list[Example]) -> list[str]:
 def summarise(model: CommandModel, learned: Learned, sources: Commands) -> None:
     """Score the exported model. The cached frames came from its own encoder, so they are not made again."""
     groups: dict[str, list[bool]] = {}
-    for item in learned.held_out:
-        result = decide(model.rank(item.frames.load().astype(np.float32)), model.thresholds)
-        sound = item.example.sound
+    for item, ranking in zip(learned.held_out, _on_every_core(model.rank, learned.held_out), strict=True):
+        result, sound = decide(ranking, model.thresholds), item.example.sound
         is_real = isinstance(sound, Recorded) and not sound.scrambled
         if item.example.is_command:
             title = "Validation accuracy" + (", with added noise" if item.augmented else "")

@@ -12,11 +12,13 @@ from earwise.grammar.sampling import sample
 from earwise.grammar.tree import Grammar
 from earwise.labels import Schema
 from earwise.models import whisper, whisper_decoder
+from earwise.runtime.description import Verdict
 from earwise.runtime.second_pass import Wording
 from earwise.settings import Settings, primary
 from earwise.training import encoders, export, wording
 
 USUAL_LEVEL = 0.93
+VERDICT = Verdict(even_doubt=4, agreement=1, noise_allowance=0.08)
 COMMON_TOKENS = 12_000  # Whisper's first tokens are its commonest. They stand for all that is no command.
 PAUSES = (",", ".", "-", " uh", " um", " Uh", " Um")
 ENDS = (".", "?", "!", "<|endoftext|>")

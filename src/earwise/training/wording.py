@@ -1,4 +1,4 @@
-"""A grammar in the form that the second pass reads: its parts, and the ways in which Whisper writes words."""
+"""A grammar in the form that the runtime reads: its parts, and the ways in which Whisper writes words."""
 
 import re
 from collections import Counter, defaultdict
@@ -9,6 +9,7 @@ from typing import Any
 from earwise.grammar.numbers import spoken_forms
 from earwise.grammar.tree import Blank, Choice, Entry, Grammar, Node, Permutation, Range, Text
 from earwise.labels import Schema, Value, fold, letters, plain
+from earwise.runtime.phrasebook import Phrasebook
 from earwise.runtime.speller import Part
 
 MOST_NUMBERS = 10_000  # that are spelled out in words
@@ -58,6 +59,10 @@ def parts(grammar: Grammar, schema: Schema) -> list[Part]:
         sentences.append(add("sequence", intent, position(template.body), skipped, end))
     add("sequence", skipped, add("choice", *sentences))
     return list(positions)
+
+
+def phrasebook(grammar: Grammar, schema: Schema) -> Phrasebook:
+    return Phrasebook(parts(grammar, schema), schema)
 
 
 def writings(texts: Iterable[str], language: str) -> dict[str, list[str]]:
