@@ -10,6 +10,7 @@ from conftest import RATE, ROOT, SMALL
 
 import earwise
 from earwise import hub, sources
+from earwise.audio import activity, decoding
 from earwise.grammar import combinations
 from earwise.grammar.sampling import sample
 from earwise.labels import Meaning, letters
@@ -104,6 +105,20 @@ def test_a_second_pass_understands_what_the_first_is_unsure_of(model, tmp_path):
     assert [(result.intent, result.slots) for result in results] == list(CLIPS.values())
     alone = map(earwise.load(copy).predict, paths[:-1])
     assert min(result.confidence for result in results[:-1]) > min(result.confidence for result in alone)
+
+
+def test_the_first_answer_gains_from_its_own_confidence(model):
+    samples = activity.trim(decoding.read(HOME / "clips" / "turn-on-the-kitchen-lights.opus", max_seconds=9))
+    frames = model._frontend(samples)
+    scores = model._decoder.scores(model._network(frames=frames[None])[0])
+    found = model._second_pass(frames, scores, (), -9, 0)
+    best = max(found, key=found.get)
+    assert model._second_pass(frames, scores, best, 2, 0)[best] > found[best]
+    assert (
+        model._second_pass(frames, scores, (), 2, 0)
+        == model._second_pass(frames, scores, best, -9, 0)
+        == found
+    )
 
 
 def test_a_second_pass_makes_no_command_of_noise(model):

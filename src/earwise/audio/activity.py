@@ -3,7 +3,7 @@
 import numpy as np
 
 from earwise.audio.decoding import SAMPLE_RATE
-from earwise.audio.features import FRAME_RATE, HOP_SAMPLES, WINDOW_SAMPLES
+from earwise.audio.features import FRAME_RATE, HOP_SAMPLES, WINDOW_SAMPLES, power_of
 
 SILENT_PEAK = 1e-4  # -80 dB of full scale: the last bits of 16-bit audio
 ABOVE_FLOOR_DB = 8
@@ -20,8 +20,7 @@ _TAPER = np.hanning(HOP_SAMPLES).astype(np.float32)
 def band_power(samples: np.ndarray) -> np.ndarray:
     """Power in the speech band of every whole 10 ms: [samples] -> [frames]."""
     hops = samples[: len(samples) // HOP_SAMPLES * HOP_SAMPLES].reshape(-1, HOP_SAMPLES)
-    spectrum = np.fft.rfft(hops * _TAPER)[:, _BAND]
-    return (spectrum.real**2 + spectrum.imag**2).sum(axis=1)
+    return power_of(hops, _TAPER)[:, _BAND].sum(axis=1)
 
 
 def levels_db(power: np.ndarray) -> np.ndarray:

@@ -20,7 +20,12 @@ _PRE_EMPHASIS = 0.97
 def power_spectrum(samples: np.ndarray) -> np.ndarray:
     """[samples] -> [frames, frequencies]"""
     padded = np.pad(samples, WINDOW_SAMPLES // 2, mode="reflect")
-    spectrum = np.fft.rfft(sliding_window_view(padded, WINDOW_SAMPLES)[:-HOP_SAMPLES:HOP_SAMPLES] * _HANN)
+    return power_of(sliding_window_view(padded, WINDOW_SAMPLES)[:-HOP_SAMPLES:HOP_SAMPLES], _HANN)
+
+
+def power_of(frames: np.ndarray, taper: np.ndarray) -> np.ndarray:
+    """Scaled and scaled back, since NumPy's unscaled transform of float32 is much slower."""
+    spectrum = np.fft.rfft(frames * (taper * len(taper)), norm="forward")
     return spectrum.real**2 + spectrum.imag**2
 
 
