@@ -152,6 +152,11 @@ def smart_home(options: argparse.Namespace) -> None:
     accepted("smart-home", model, other_sounds(options))
 
 
+def home_assistant(options: argparse.Namespace) -> None:
+    home = Path(__file__).parent.parent / "examples" / "home-assistant" / "home.yaml"
+    spoken(train(options, "home-assistant", home), home)
+
+
 def large(options: argparse.Namespace) -> None:
     spoken(train(options, "large", large_grammar.GRAMMAR), options.work / "large.yaml")
 
@@ -198,4 +203,4 @@ if __name__ == "__main__":
         coffee_rejections,
         coffee_interfaces,
     )
-    main(parser, [*on_coffee, words, smart_home, large, arabic])
+    main(parser, [*on_coffee, words, smart_home, home_assistant, large, arabic])

@@ -69,7 +69,7 @@ def streams(options: argparse.Namespace) -> None:
 
 
 def interruptions(options: argparse.Namespace) -> None:
-    """Clean orders, with a pause at their quietest moment or a sound before them."""
+    """Clean orders, with a pause at their quietest moment, a voice that drops, or a sound before them."""
     model, sets, second = earwise.load(options.work / "default"), Coffee(options.data), np.zeros(SAMPLE_RATE)
     beep, uh = 0.3 * np.sin(np.arange(SAMPLE_RATE // 4) / 3), speak(Speech("uh", "en-us", "", 0, False))
 
@@ -80,6 +80,10 @@ def interruptions(options: argparse.Namespace) -> None:
     for name, parts in {
         "As they are": lambda order: [order],
         "0.8 s more of a pause": paused,
+        "The second half 15 dB softer": lambda order: [
+            order[: len(order) // 2],
+            0.18 * order[len(order) // 2 :],
+        ],
         "A beep before": lambda order: [beep, order],
         "'Uh' before": lambda order: [uh, order],
     }.items():
