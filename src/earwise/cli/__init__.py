@@ -1,5 +1,7 @@
 """The command line. Results go to standard output, and everything else to standard error."""
 
+import atexit
+import gc
 import io
 import sys
 
@@ -23,6 +25,9 @@ for _command in (
 
 
 def main() -> None:
+    # With PyTorch's many objects, the collector's usual rounds take seconds, the last one most of all.
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
     progress.show_messages()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
