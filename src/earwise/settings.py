@@ -71,7 +71,7 @@ class Encoder(Pretrained):
     size: Blocks = Blocks()  # of "conformer" and "lstm"
     channels: Size | None = None  # of the Conformer's subsampling; by default, its width
     noise_adapter: bool = False  # Only the whole of whisper-tiny.en, frozen, has one.
-    speech_finder: bool = False  # Whisper then hears only the speaker's words, if silence is trimmed.
+    speech_finder: bool = False  # For whisper-tiny.en, if silence is trimmed.
     weights: str | None = None  # to start from: a .safetensors file or a model folder
 
 

@@ -17,6 +17,7 @@ from earwise.runtime.graph import Graph
 from earwise.runtime.speller import DONE, Part, Place, Speller, Tokens, Way
 
 BEAM = 4
+OPENINGS = 16  # The search tries this many of the likeliest intents.
 MARGIN = 5.0  # A hypothesis that scores this far under the best is dropped.
 SEARCH_WEIGHT = 3.0  # of the slot decoders' log-probabilities, beside Whisper's
 END = -1  # in place of a token
@@ -109,7 +110,8 @@ class SecondPass:
         past = np.zeros((1, *memory.shape[:3], 0, memory.shape[3]), np.float32)
         for token in self._wording.first:
             log_p, past = advance([token], past)
-        readings = dict(self._read((), way, scores) for way in self._speller.starts)
+        openings = (self._read((), way, scores) for way in self._speller.starts)
+        readings = dict(heapq.nlargest(OPENINGS, openings, key=lambda opening: opening[1]))
         beam, best_ended = [_Hypothesis(token, 0, 0, 0, doubt, readings, 0)], -np.inf
         for _ in range(min(8 + len(frames) // FRAMES_A_TOKEN, MOST_TOKENS)):
             grown = [new for row, old in enumerate(beam) for new in self._grow(old, row, log_p[row], scores)]

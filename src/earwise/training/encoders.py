@@ -65,7 +65,7 @@ def speech(settings: Settings) -> Parts:
         )
         if is_adapted:  # It hides much of the usual noise from the layers that learn.
             parts = replace(parts, noise_ratio_db=(-4, 24))
-        if own.speech_finder and settings.trim_silence and features.bands == speech_finder.BANDS:
+        if own.speech_finder and settings.trim_silence and name == whisper.ADAPTED:
             parts.files["finder.onnx"] = _finder()
     if own.weights:
         _start_from(Path(own.weights), parts.trained)
