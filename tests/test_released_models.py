@@ -1,32 +1,40 @@
 """Models that a release saved must open in every later one, and give the answers that they gave then.
 
-Never make these folders again. They are tiny, and hold no pretrained weights.
+Never make these folders again. They are tiny, and hold no downloaded weights.
 """
 
 import json
 
+import numpy as np
 import pytest
 import safetensors.numpy
-from conftest import ROOT
+from conftest import RATE, ROOT
 
 import earwise
+from earwise.audio import decoding
 
 FOLDER = ROOT / "tests" / "released" / "format-1"
 ANSWERS = json.loads((FOLDER / "answers.json").read_text())
 
 
-@pytest.mark.parametrize("name", ["commands", "second-pass"])
+@pytest.mark.parametrize("name", ["commands", "second-pass", "speech-finder"])
 def test_commands(name):
     result, then = earwise.load(FOLDER / name, threshold=0).predict(FOLDER / "clip.flac"), ANSWERS[name]
     assert (result.intent, result.slots) == (then["intent"], then["slots"])
     assert result.confidence == pytest.approx(then["confidence"], abs=2e-4, rel=0.02)
 
 
+def test_a_released_speech_finder_still_tells_speech_from_noise():
+    frontend = earwise.load(FOLDER / "speech-finder").folder.frontend(threads=1)
+    assert frontend.may_be_speech(decoding.read(FOLDER / "clip.flac"))
+    assert not frontend.may_be_speech(np.random.default_rng(0).normal(0, 0.1, 2 * RATE).astype(np.float32))
+
+
 @pytest.mark.parametrize("name", ["speech", "text"])
 def test_conversations(name):
     turns = [
-        earwise.Segment(speaker=own, text="thank you", audio=FOLDER / "clip.flac")
-        for own in ("agent", "caller")
+        earwise.Segment(speaker=speaker, text="thank you", audio=FOLDER / "clip.flac")
+        for speaker in ("agent", "caller")
     ]
     for turn, then in zip(earwise.load(FOLDER / name).predict(turns=turns).turns, ANSWERS[name], strict=True):
         assert turn.scores == pytest.approx(then, abs=0.002)
