@@ -26,7 +26,7 @@ def test_commands(name):
 
 def test_a_released_speech_finder_still_tells_speech_from_noise():
     frontend = earwise.load(FOLDER / "speech-finder").folder.frontend(threads=1)
-    assert frontend.may_be_speech(decoding.read(FOLDER / "clip.flac"))
+    assert frontend.may_be_speech(decoding.read(FOLDER / "clip.flac", max_seconds=10))
     assert not frontend.may_be_speech(np.random.default_rng(0).normal(0, 0.1, 2 * RATE).astype(np.float32))
 
 
