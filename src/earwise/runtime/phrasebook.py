@@ -9,6 +9,10 @@ from earwise.runtime.speller import Part, Speller
 
 MEANINGS_KEPT = 1_024
 
+_MINUS = re.compile(r"\N{MINUS SIGN} ?|[\N{HYPHEN}-\N{EN DASH}\N{FULLWIDTH HYPHEN-MINUS}]")
+_BARE_POINT = re.compile(r"(?<![\w.,])(?=[.,]\d)")  # as in ".5"
+_NUMBER_OR_LETTER = re.compile(r"((?:(?<!\w)-)?\d+(?:\.\d+)*)|([^\W_])")
+
 Phrases = dict[frozenset[int], str]  # for each set of slots that a part can fill, its first wording
 
 
@@ -24,7 +28,8 @@ class Phrasebook:
         for marks in sorted(self._speller.read(text)):
             # What was said comes before the sentence's fixed slots, and wins over them.
             filled = dict(fill for mark in reversed(marks) for fill in self._parts[mark].fills)
-            meaning = Meaning(str(filled.pop(0)), {self._names[slot]: own for slot, own in filled.items()})
+            intent = str(filled.pop(0))
+            meaning = Meaning(intent, {self._names[slot]: value for slot, value in filled.items()})
             found[meaning.key] = meaning
         return list(found.values())
 
@@ -108,5 +113,9 @@ def label_parts(schema: Schema) -> list[Part]:
 
 
 def _spelling(text: str) -> str:
-    """No case, spaces or punctuation, but for the signs and decimal points of numbers."""
-    return "".join(re.findall(r"[^\W_]|(?<=\d)\.(?=\d)|(?<!\w)-(?=\d)", fold(text)))
+    """No case, spaces or punctuation, but for the signs and decimal points of numbers.
+
+    A semicolon ends each number, so "1-2" is never 12, and 12 never fills two slots.
+    """
+    text = _BARE_POINT.sub("0", _MINUS.sub("-", fold(text)))
+    return "".join(letter or f"{number};" for number, letter in _NUMBER_OR_LETTER.findall(text))
