@@ -1,9 +1,12 @@
 import itertools
+import json
 from collections import Counter
 
 import hassil
 import numpy as np
 import pytest
+import yaml
+from conftest import ROOT
 
 from earwise import SourceError, sources
 from earwise.documents import read_yaml
@@ -147,6 +150,19 @@ def test_recordings_allow_combinations_that_they_lack():
         (one_sentence("(" * 200 + "a" + ")" * 200), "nested more than"),
         (one_sentence("{n}", "lists: {n: {range: {from: 1, to: 1000000000}}}"), "narrow it"),
         (one_sentence("hi").replace("sentences", "sentances"), "unknown key 'sentances'. Did you mean"),
+        (one_sentence("hi", "skip_words: !!int x"), "line 5: 'x' is not a valid !!int"),
+        (one_sentence("hi", "skip_words: [!!bool maybe]"), "line 5: 'maybe' is not a valid !!bool"),
+        (one_sentence("hi", "skip_words: [!!float .nan]"), "line 5: '.nan' is not a valid !!float"),
+        (one_sentence("hi", "skip_words: !!timestamp x"), "line 5: .* the tag !!timestamp"),
+        (one_sentence("hi", "skip_words: !include a.yaml"), "line 5: .* the tag !include"),
+        (one_sentence("hi", r'skip_words: ["\UFFFFFFFF"]'), "line 5: .*escape names no character"),
+        (one_sentence("hi", r'skip_words: ["\ud800"]'), "line 5: .*escape names no character"),
+        (one_sentence(""), "'' is not a valid template"),
+        (one_sentence("<a> b", "expansion_rules:\n  a: [the|a|my]"), "expansion_rules > a: .*in quotes"),
+        (one_sentence("{a} b", "lists:\n  a:\n    values:\n      - [the|a]"), "item 1.*in quotes"),
+        (one_sentence("{a}").replace("'", ""), "sentences > item 1: .*in quotes"),
+        (one_sentence("light up {area}"), "fills it with your areas. Give a home file"),
+        (one_sentence("dim to {brightness}"), "one of Home Assistant's"),
         (one_sentence("hi") + "  A: {}", "line 5: 'A' is given twice"),
         (one_sentence("включи свет"), "--language"),
         (RHINO.replace("$drink:", "$drnk:"), r"\$drnk is not under slots"),
@@ -157,3 +173,34 @@ def test_recordings_allow_combinations_that_they_lack():
 def test_bad_commands_files_name_the_place_and_cause(grammar_of, text, cause):
     with pytest.raises(SourceError, match=f"commands.yaml.*{cause}"):
         grammar_of(text)
+
+
+def test_json_with_tabs_and_escapes(tmp_path):
+    document = {"intents": {"Café \N{HOT BEVERAGE}\N{DOUGHNUT}": {"data": [{"sentences": ["coffee"]}]}}}
+    (path := tmp_path / "commands.json").write_text(json.dumps(document, indent="\t"))
+    assert read_yaml(path) == document
+
+
+def test_home_assistant_reads_the_example_as_earwise_does():
+    path = ROOT / "examples" / "home" / "commands.yaml"
+    assert yaml.safe_load(path.read_text()) == read_yaml(path)
+
+
+def test_numbers_in_text_are_neither_joined_nor_split(grammar_of):
+    grammar = grammar_of(
+        one_sentence(
+            "(wait {n} minutes|wake me at {1..12:hour}[:] {0..59:minute})",
+            "lists: {n: {range: {from: -20, to: 20, fractions: halves}}}",
+        )
+    )
+    phrasebook = wording.phrasebook(grammar, combinations.schema(combinations.of_grammar(grammar)))
+
+    def slots(text):
+        return [meaning.slots for meaning in phrasebook.meanings(text)]
+
+    for number in ["1-2", "1 2", "1/2", "1:2", "1,5", "1 - 2", "1–2", "1. 2", ",5", "1'2"]:
+        assert not slots(f"wait {number} minutes"), number
+    for number, value in {"12": 12, "1.5": 1.5, ".5": 0.5, "-5": -5, "−5": -5, "–5": -5}.items():
+        assert slots(f"Wait {number} minutes.") == [{"n": value}]
+    assert slots("wake me at 1:15") == [{"hour": 1, "minute": 15}]
+    assert not slots("wake me at 12")

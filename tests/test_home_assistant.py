@@ -177,3 +177,12 @@ def test_the_lean_set_of_every_language_gives_sentences(tmp_path, language):
         assert sentence.meaning.key in [
             own.key for own in phrasebook.meanings(phrasebook.sentence(sentence.meaning))
         ]
+
+
+def test_only_a_domain_that_no_sentence_covers_is_warned_of(tmp_path, caplog, monkeypatch):
+    monkeypatch.setattr(logging.getLogger("earwise"), "propagate", True)
+    home = home_with(tmp_path, devices={"light": ["Lamp"], "kettle": ["Kettle"], "ligth": ["Torch"]})
+    block = {"sentences": ["boil the {name}"], "requires_context": {"domain": "kettle"}}
+    (path := tmp_path / "boil.yaml").write_text(yaml.safe_dump({"intents": {"Boil": {"data": [block]}}}))
+    sources.read([home, path])
+    assert "domain 'ligth'" in caplog.text and "domain 'kettle'" not in caplog.text

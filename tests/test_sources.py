@@ -223,3 +223,71 @@ def test_a_workbook_gives_its_cells_as_they_are_shown(read, tmp_path):
 def test_paths_from_windows_are_found(read, tmp_path):
     found = read("path,intent\nAudio\\A.WAV,x\nC:\\Users\\me\\clips\\audio\\b.wav,y\n").recordings
     assert [recording.path for recording in found] == [tmp_path / "audio" / f"{name}.wav" for name in "ab"]
+
+
+@pytest.mark.parametrize(
+    "cell", ["greet, ask", "greet;ask", "greet | ask,", "greet\nask", "greet，ask", "['greet', 'ask']"]
+)
+def test_acts_as_people_separate_them(read, cell):
+    [call] = read(
+        f'conversation,text,acts\nc,hi,"{cell}"\nc,ho,"inform(a, b); thank you"\nc,hm,NoAct\n'
+    ).calls
+    assert [turn.acts for turn in call.turns] == [("greet", "ask"), ("inform(a, b)", "thank you"), ()]
+
+
+@pytest.mark.parametrize("cell", ["greet/ask", "greet + ask", "greet ask", "greet and ask"])
+def test_an_act_that_may_be_two_is_refused(read, cell):
+    with pytest.raises(SourceError, match=r"line 3.*Write 'greet\|ask' for 2, or 'greet_ask' for one"):
+        read(f"conversation,text,acts\nc,hi,greet|ask\nc,ho,{cell}\n")
+    [call] = read("conversation,text,acts\nc,hi,greet|ask\nc,ho,greet_ask\nc,hm,Greet-ask\n").calls
+    assert call.acts == {"greet", "ask", "greet_ask"}
+
+
+@pytest.mark.parametrize(
+    ("cells", "value"),
+    [
+        (["21.50", "2.15E+01", "+21.5", "215e-1", "21.499999999999996"], 21.5),
+        (["−0,50", "-,5", "-5,0E-01"], -0.5),
+        (["20.00", "2E+01", "20"], 20),
+        (["living room", "living_room", "Living-Room"], "living room"),
+        (["2E5"], "2E5"),
+    ],
+)
+def test_one_value_in_many_spellings(read, cells, value):
+    recordings = read("path;level\n" + "".join(f"audio/a.wav;{cell}\n" for cell in cells)).recordings
+    assert {repr(recording.meaning.slots["level"]) for recording in recordings} == {repr(value)}
+
+
+@pytest.mark.parametrize("name", ["not a command", "Not_A_Command", "NotACommand"])
+def test_other_sounds_in_any_spelling(read, tmp_path, name):
+    write_wav(tmp_path / "clips" / name / "a.wav", np.zeros(10))
+    for found in (read(f"path,intent\naudio/a.wav,{name}\n"), sources.read([tmp_path / "clips"])):
+        assert found.recordings[0].meaning is None
+
+
+def test_recordings_take_the_spelling_of_the_commands_file(read, tmp_path):
+    (commands := tmp_path / "commands.yaml").write_text(
+        "intents: {set_heat: {data: [{sentences: ['heat to {to}']}]}}\nlists: {to: {values: ['21.50']}}"
+    )
+    read("path,intent,to\naudio/a.wav,set heat,21.50\n")
+    [recording] = sources.read([commands, tmp_path / "table.csv"]).recordings
+    assert recording.meaning == Meaning("set_heat", {"to": "21.50"})
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "cause"),
+    [
+        ("sentences.ini", "[GetTime]\nwhat time is it\n", "Rhasspy"),
+        ("sentences.txt", "# Mine\n\n[GetTime]\nwhat time is it\n", "Rhasspy"),
+        ("sentences.yaml", "[GetTime]\nwhat time is it\n", "Rhasspy"),
+        ("lights.txt", "#JSGF V1.0;\ngrammar lights;\npublic <a> = on | off;\n", "JSGF"),
+        ("lights.xml", '<?xml version="1.0"?>\n<grammar root="a"/>\n', "SRGS"),
+        ("coffee.rhn", "\0", "compiled Rhino context"),
+        ("commands.yaml.txt", "language: en\nintents:\n  A: {}\n", "End its name with .yaml"),
+        ("clips.csv", "[Clips]\nfile,intent\na.wav,x\n", "no header has a 'path'"),
+    ],
+)
+def test_other_formats_are_named(tmp_path, name, text, cause):
+    (tmp_path / name).write_text(text)
+    with pytest.raises(SourceError, match=f"{name}: .*{cause}"):
+        sources.read([tmp_path / name])

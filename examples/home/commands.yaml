@@ -20,7 +20,7 @@ expansion_rules:
   lights: "light[s]"
 lists:
   state:
-    values: [on, off]
+    values: ["on", "off"]  # Without quotes, Home Assistant reads these as booleans.
   room:
     values:
       - kitchen

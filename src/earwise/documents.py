@@ -1,7 +1,9 @@
 """YAML files, read into validated records."""
 
+import math
 import re
 import unicodedata
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -13,6 +15,7 @@ from earwise.errors import EarwiseError, SourceError, choices, explain
 
 MAX_MEGABYTES = 5
 MAX_NODES = 2_000_000
+_TAG_PREFIX = "tag:yaml.org,2002:"
 
 # Only numbers that print back as they were typed, so that 007, 1.10 and 12:30 stay words.
 INTEGER = re.compile(r"(0|-?[1-9][0-9]{0,14})\Z")
@@ -62,6 +65,33 @@ class _Loader(yaml.SafeLoader):
     """Keeps `on`, `off` and `no` as words, and refuses a key that is given twice."""
 
     yaml_implicit_resolvers: dict[Any, Any] = {}
+    yaml_constructors = {
+        tag: constructor
+        for tag, constructor in yaml.SafeLoader.yaml_constructors.items()
+        if tag in {_TAG_PREFIX + name for name in ("str", "int", "float", "bool", "null", "seq", "map")}
+    }
+
+    def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
+        tag = node.tag.replace(_TAG_PREFIX, "!!")
+        problem = f"YAML takes this for the tag {tag}, which is not read. Remove the tag, or quote the text"
+        if node.tag in self.yaml_constructors:
+            # These are the errors that PyYAML lets through when a value does not fit its tag.
+            with suppress(ValueError, LookupError, OverflowError):
+                value = super().construct_object(node, deep)
+                if not isinstance(value, float) or math.isfinite(value):
+                    return value
+            problem = f"{node.value!r:.80} is not a valid {tag}. Remove the tag"
+        raise yaml.MarkedYAMLError(problem=problem, problem_mark=node.start_mark)
+
+    def scan_flow_scalar(self, style: str) -> yaml.ScalarToken:
+        try:
+            token = super().scan_flow_scalar(style)
+            # JSON escapes a character past U+FFFF as two surrogates, which PyYAML leaves apart.
+            token.value = token.value.encode("utf-16", "surrogatepass").decode("utf-16")
+        except (ValueError, OverflowError):
+            problem = "a \\u or \\U escape names no character. Type the character itself"
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=self.get_mark()) from None
+        return token
 
     def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
         node = super().compose_mapping_node(anchor)
@@ -72,7 +102,7 @@ class _Loader(yaml.SafeLoader):
                     problem = f"'{key.value}' is given twice"
                     raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
                 seen.add(key.value)
-                key.tag = "tag:yaml.org,2002:str"
+                key.tag = _TAG_PREFIX + "str"
         return node
 
 
@@ -83,7 +113,7 @@ for _tag, _pattern in {
     "null": re.compile(r"(null|~|)\Z"),
     "merge": re.compile(r"<<\Z"),
 }.items():
-    _Loader.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", _pattern, None)
+    _Loader.add_implicit_resolver(_TAG_PREFIX + _tag, _pattern, None)
 
 
 def _expanded_size(node: yaml.Node, sizes: dict[int, int]) -> int:
@@ -96,8 +126,11 @@ def _expanded_size(node: yaml.Node, sizes: dict[int, int]) -> int:
 
 
 def read_yaml(path: Path) -> dict[str, Any]:
+    text = unicodedata.normalize("NFC", read_text(path)).replace("\N{NO-BREAK SPACE}", " ")
+    if path.suffix.lower() == ".json":  # JSON may be indented with tabs, and has none inside its strings.
+        text = text.replace("\t", " ")
     try:
-        loader = _Loader(unicodedata.normalize("NFC", read_text(path)).replace("\N{NO-BREAK SPACE}", " "))
+        loader = _Loader(text)
         root = loader.get_single_node()
         if not isinstance(root, yaml.MappingNode):
             raise SourceError(f"{path}: expected 'key: value' lines at the top level.")
@@ -111,7 +144,7 @@ def read_yaml(path: Path) -> dict[str, Any]:
         if "'\\t'" in (error.problem or ""):
             hint = " Use spaces, not tabs."
         raise SourceError(f"{path}{line}: {error.problem}.{hint}") from None
-    except yaml.YAMLError as error:
+    except (yaml.YAMLError, ValueError) as error:
         raise SourceError(f"{path}: {str(error).splitlines()[0]}.") from None
     except RecursionError:
         raise SourceError(f"{path}: it is nested too deeply, or an alias contains itself.") from None

@@ -6,6 +6,12 @@ from contextlib import contextmanager
 
 from pydantic import ValidationError
 
+_MISREAD_TEXT: dict[type, str] = {
+    list: "YAML reads what starts with [ as a list",
+    dict: "YAML reads what starts with { or contains ': ' as keys and values",
+    bool: "YAML reads true and false as booleans",
+}
+
 
 class EarwiseError(Exception):
     """Something is wrong with the input. The message names the place, the cause and the fix."""
@@ -54,6 +60,10 @@ def explain(error: ValidationError) -> str:
     cause = "this key is missing" if problem["type"] == "missing" else problem["msg"]
     if problem["type"] in ("model_type", "dict_type"):
         cause = "expected 'key: value' lines"
+    elif problem["type"] == "list_type":
+        cause = "expected a list. Start each item on a new line with '- '."
+    elif problem["type"] == "string_type" and (misreading := _MISREAD_TEXT.get(type(problem["input"]))):
+        cause = f"expected text, but {misreading}. Put the text in quotes."
     return (f"{place}: " if place else "") + cause.removeprefix("Value error, ")
 
 

@@ -1,5 +1,6 @@
 """What a command can mean, and how a meaning maps to the classes that the network predicts."""
 
+import re
 import unicodedata
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -23,6 +24,14 @@ def fold(value: Value) -> str:
     """The form in which labels are compared: "Kitchen" is "kitchen ", and 3.0 is 3."""
     text = str(plain(value))
     return " ".join(unicodedata.normalize("NFC", text).casefold().split())
+
+
+def loosely(value: Value) -> str:
+    """The form in which typed labels are taken for one: "turn_on" is "Turn on", and "+21.50" is 21.5."""
+    text = fold(value)
+    if re.fullmatch(r"[-+]?(0|[1-9][0-9]{0,14})(\.[0-9]+)?", text):
+        return fold(float(text))
+    return re.sub(r"(?<=[^\W\d_])[-_\N{HYPHEN}-\N{EN DASH}](?=[^\W_])", " ", text.replace("\u2019", "'"))
 
 
 def letters(text: str) -> str:

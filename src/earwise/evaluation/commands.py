@@ -15,7 +15,7 @@ from earwise.labels import NO_INTENT, Meaning, Value, fold
 from earwise.progress import track
 from earwise.runtime.commands import MAX_SECONDS, CommandModel
 from earwise.runtime.results import Command
-from earwise.sources.recordings import Recording
+from earwise.sources.recordings import Recording, spelled_as_in
 
 log = logging.getLogger(__name__)
 
@@ -76,7 +76,7 @@ def is_right(truth: Meaning | None, result: Command) -> bool:
 def score_recordings(model: CommandModel, recordings: Sequence[Recording]) -> CommandScores:
     heard = model.folder.trained_on()
     outcomes, unreadable, seen = [], [], 0
-    for recording in track(recordings, "Scoring", len(recordings)):
+    for recording in track(spelled_as_in(model.schema, recordings), "Scoring", len(recordings)):
         try:
             samples = decoding.read(recording.path, max_seconds=MAX_SECONDS)
         except AudioError as error:

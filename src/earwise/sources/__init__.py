@@ -9,8 +9,9 @@ from typing import ClassVar, Literal, TypeVar
 
 from earwise.audio.decoding import SUFFIXES
 from earwise.errors import SourceError, needs_extra, some
+from earwise.grammar import combinations
 from earwise.grammar.tree import Grammar
-from earwise.sources import fluent, harper_valley, recordings, table, turns
+from earwise.sources import fluent, harper_valley, other_formats, recordings, table, turns
 from earwise.sources.recordings import Recording
 from earwise.sources.turns import LabelledCall
 
@@ -59,11 +60,11 @@ def read(
             recorded += fluent.read(path)
         elif path.is_dir():
             recorded += recordings.from_folder(path)
-        elif path.suffix.lower() in (".yaml", ".yml", ".json"):
+        elif path.suffix.lower() in other_formats.YAML_SUFFIXES:
             commands_files.append(path)
         elif path.suffix.lower() in SUFFIXES:
             raise SourceError(f"{path}: a recording needs a label. Give a table, or a folder per intent.")
-        elif "conversation" in (found := table.read(path)).columns:
+        elif "conversation" in (found := _table(path)).columns:
             calls += turns.from_table(found)
         elif "acts" in found.columns:
             raise SourceError(
@@ -78,12 +79,14 @@ def read(
         )
     if calls:
         return Conversations(turns.with_one_spelling(calls))
-    grammar = None
+    grammar, recorded = None, recordings.with_one_spelling(recorded)
     if commands_files:
         with needs_extra("train"):
             from earwise.sources import commands_file
         grammar = commands_file.read(commands_files, language)
-    return Commands(grammar, recordings.with_one_spelling(recorded))
+    if grammar and recorded:
+        recorded = recordings.spelled_as_in(combinations.schema(combinations.of_grammar(grammar)), recorded)
+    return Commands(grammar, recorded)
 
 
 def in_split(items: list[Item], wanted: str | None, source: Source) -> list[Item]:
@@ -97,6 +100,11 @@ def in_split(items: list[Item], wanted: str | None, source: Source) -> list[Item
     if (name := table.split_named(str(wanted))) not in present:
         raise SourceError(f"{source} has no split '{wanted}'. It has: {some(sorted(present)) or 'none'}.")
     return [item for item in items if item.split == name]
+
+
+def _table(path: Path) -> table.Table:
+    with other_formats.named_on_failure(path):
+        return table.read(path)
 
 
 def _shared_language(items: Sequence[Recording | LabelledCall]) -> str | None:

@@ -7,19 +7,26 @@ from earwise.documents import read_yaml
 from earwise.errors import SourceError, some
 from earwise.grammar import sampling, tree
 from earwise.settings import language_tag, primary
-from earwise.sources import home, home_assistant, rhino
+from earwise.sources import home, home_assistant, other_formats, rhino
 
 
 def read(paths: list[Path], language: str | None) -> tree.Grammar:
-    documents = {path: read_yaml(path) for path in paths}
+    documents = {}
+    for path in paths:
+        with other_formats.named_on_failure(path):
+            documents[path] = read_yaml(path)
     in_rhino = [path for path, document in documents.items() if {"context", "expressions"} & set(document)]
     homes = [path for path, document in documents.items() if home.KEYS & set(document)]
     if homes[1:]:
         raise SourceError(f"{some(homes)}: these are all home files. Put the devices and areas in one.")
     documents |= {path: home.as_commands_file(path, documents[path], language) for path in homes}
-    templates, stated, skip_words = home_assistant.read(
+    by_file, stated, skip_words = home_assistant.read(
         {path: document for path, document in documents.items() if path not in in_rhino}, borrowed=homes
     )
+    templates = [template for found in by_file.values() for template in found]
+    for path in homes:
+        users_templates = [template for file, found in by_file.items() if file != path for template in found]
+        home.warn_of_unused_domains(path, documents[path], users_templates)
     for path in in_rhino:
         templates += rhino.read(path, documents[path])
     if not templates:

@@ -4,10 +4,12 @@ import logging
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import Field, model_validator
+import home_assistant_intents as packaged
+from pydantic import ConfigDict, model_validator
 
 from earwise.documents import Record, validate
-from earwise.errors import SourceError, choices, needs_extra
+from earwise.errors import SourceError, choices
+from earwise.grammar.tree import Entry, Template
 from earwise.settings import language_tag, primary
 from earwise.sources.home_assistant import Name
 
@@ -17,7 +19,9 @@ KEYS = {"devices", "areas", "floors"}  # One of these marks a home file.
 
 
 class _Named(Record):
-    name: str = Field(min_length=1)
+    model_config = ConfigDict(str_strip_whitespace=True, str_min_length=1)
+
+    name: str
     aliases: list[str] = []
     device_class: str | None = None
 
@@ -27,8 +31,8 @@ class _Named(Record):
         return data if isinstance(data, dict) else {"name": data}
 
     def names(self, **context: str | None) -> list[Name]:
-        spoken = (name.strip() for name in [self.name, *self.aliases])
-        return [Name.model_validate({"in": own, "out": self.name, "context": context}) for own in spoken]
+        spoken = [self.name, *self.aliases]
+        return [Name.model_validate({"in": text, "out": self.name, "context": context}) for text in spoken]
 
 
 class _Home(Record):
@@ -48,8 +52,8 @@ def as_commands_file(path: Path, document: dict[str, Any], language: str | None)
             raise SourceError(
                 f"{path}: the templates have no intent {name}. {choices(name, shipped['intents'])}"
             )
-    intents = {name: own for name, own in shipped["intents"].items() if name in (home.only_intents or [name])}
-    _check_domains(path, home, intents)
+    wanted = home.only_intents or shipped["intents"]
+    intents = {name: intent for name, intent in shipped["intents"].items() if name in wanted}
     lists = {
         "name": [
             name
@@ -60,33 +64,35 @@ def as_commands_file(path: Path, document: dict[str, Any], language: str | None)
         "area": [name for area in home.areas for name in area.names()],
         "floor": [name for floor in home.floors for name in floor.names()],
     }
-    for item in (item for own in shipped.get("lists", {}).values() for item in own.get("values", [])):
+    for item in (item for found in shipped.get("lists", {}).values() for item in found.get("values", [])):
         if isinstance(item, dict) and isinstance(item.get("out"), list):  # A slot has one value.
             item["out"] = ", ".join(item["out"])
-    own_lists = shipped.get("lists", {}) | {key: {"values": names} for key, names in lists.items()}
-    return shipped | {"language": language, "intents": intents, "lists": own_lists}
+    all_lists = shipped.get("lists", {}) | {key: {"values": names} for key, names in lists.items()}
+    return shipped | {"language": language, "intents": intents, "lists": all_lists}
 
 
 def _templates(path: Path, which: str, language: str) -> dict[str, Any]:
-    with needs_extra("train"):
-        import home_assistant_intents as shipped
     is_lean = which == "lean"
-    known = shipped.get_speech_to_phrase_languages() if is_lean else shipped.get_languages()
+    known = packaged.get_speech_to_phrase_languages() if is_lean else packaged.get_languages()
     codes = {language_tag(code): code for code in known}
     if code := codes.get(language_tag(language)) or codes.get(primary(language_tag(language))):
-        return (shipped.get_speech_to_phrase_intents if is_lean else shipped.get_intents)(code) or {}
+        return (packaged.get_speech_to_phrase_intents if is_lean else packaged.get_intents)(code) or {}
     hint = " Or try 'templates: full'." * is_lean
     raise SourceError(
         f"{path}: there are no {which} templates in '{language}'. {choices(language, known)}{hint}"
     )
 
 
-def _check_domains(path: Path, home: _Home, intents: dict[str, Any]) -> None:
+def warn_of_unused_domains(path: Path, document: dict[str, Any], users_templates: list[Template]) -> None:
+    """`document` is what `as_commands_file` gave for the home file at `path`."""
     known: set[str] = set()
-    for block in (block for intent in intents.values() for block in intent["data"]):
-        domains = block.get("requires_context", {}).get("domain", [])
+    for block in (block for intent in document["intents"].values() for block in intent["data"]):
+        domains = block.get("name_domains") or block.get("requires_context", {}).get("domain", [])
         known |= {domains} if isinstance(domains, str) else set(domains)
-    for domain in home.devices:
-        if domain.lower() not in known:
-            message = "%s: no template asks for the domain '%s', so its devices may be left out. %s"
-            log.warning(message, path, domain, choices(domain, known))
+    blanks = {blank for template in users_templates for blank in template.body.blanks}
+    named = {entry.value for blank in blanks for entry in blank.entries if isinstance(entry, Entry)}
+    devices = document["lists"]["name"]["values"]
+    known |= {device.context["domain"] for device in devices if device.out in named}
+    for domain in sorted({device.context["domain"] for device in devices} - known):
+        message = "%s: no template asks for the domain '%s', so its devices may be left out. %s"
+        log.warning(message, path, domain, choices(domain, known))

@@ -7,6 +7,7 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any, Literal
 
+import home_assistant_intents
 from hassil import expression as syntax
 from hassil.parse_expression import parse_sentence
 from hassil.parser import ParseError
@@ -21,6 +22,7 @@ from earwise.labels import FROM_CONTEXT, Numbers, Value, plain
 log = logging.getLogger(__name__)
 
 MAX_SPELLINGS = 200
+_HOME_LISTS = {"name": "devices", "area": "areas", "floor": "floors"}  # each with its key in a home file
 
 
 class _Item(Record):
@@ -34,6 +36,8 @@ class _Item(Record):
     def _from_bare_value(cls, data: Any) -> Any:
         if isinstance(data, bool):
             data = str(data).lower()
+        if isinstance(data, list):  # An unquoted "[the|a]": as text, it gets the message about quotes.
+            return {"in": data}
         if isinstance(data, str | int | float):
             return {"in": data, "out": None if is_template(str(data)) else data}
         return data
@@ -99,8 +103,8 @@ class _File(Record):
 
 def read(
     documents: dict[Path, dict[str, Any]], borrowed: Collection[Path]
-) -> tuple[list[tree.Template], list[str], list[str]]:
-    """The templates, stated languages and skip words of files that share their lists and rules.
+) -> tuple[dict[Path, list[tree.Template]], list[str], list[str]]:
+    """The templates of each file, and the stated languages and skip words. Files share lists and rules.
 
     The user cannot mend the sentences of a `borrowed` file, so those that cannot be learned are skipped.
     """
@@ -112,14 +116,15 @@ def read(
         for name, found in file.lists.items():
             earlier = lists[name].values if name in lists else []
             lists[name] = found.model_copy(update={"values": earlier + found.values})
-    templates, skipped = [], []
+    templates: dict[Path, list[tree.Template]] = {path: [] for path in files}
+    skipped = []
     for path, file in files.items():
-        for intent, block in ((intent, block) for intent, own in file.intents.items() for block in own.data):
+        for intent, block in ((name, block) for name, found in file.intents.items() for block in found.data):
             compiler = _Compiler(block, lists | block.lists, rules | block.expansion_rules, path in borrowed)
             for sentence in block.sentences:
                 place = f"{path}: intent {intent}, sentence '{sentence}'"
                 try:
-                    templates += compiler.templates(intent, sentence, place)
+                    templates[path] += compiler.templates(intent, sentence, place)
                 except ValueError as error:
                     if path not in borrowed:
                         raise SourceError(f"{place}: {error}") from None
@@ -142,7 +147,7 @@ class _Compiler:
         self.supplied: dict[tree.Blank, set[str]] = {}  # the context keys that a blank's values carry
 
     def templates(self, intent: str, sentence: str, place: str) -> list[tree.Template]:
-        self.open_rules.clear()  # A sentence that failed leaves its own open.
+        self.open_rules.clear()  # A sentence that failed leaves its rules open.
         body = self._parse(sentence, 0)
         if body is None:
             return []
@@ -150,11 +155,12 @@ class _Compiler:
         supplied = {key for blank in body.blanks for key in self.supplied[blank]}
         for key, rule in self.block.requires_context.items():
             if key not in supplied and isinstance(rule, dict) and rule.get("slot"):
-                fixed[key if rule["slot"] is True else rule["slot"]] = rule.get("value", FROM_CONTEXT)
-        for name, value in self.block.slots.items():
+                fixed[key if rule["slot"] is True else str(rule["slot"])] = rule.get("value", FROM_CONTEXT)
+        fixed |= self.block.slots
+        for name, value in fixed.items():
             if not isinstance(value, Value):
                 raise ValueError(f"the fixed slot '{name}' must be one text or one number.")
-        template = tree.Template(intent, body, place, fixed | self.block.slots)
+        template = tree.Template(intent, body, place, fixed)
         if self.is_borrowed:
             combinations.of_template(template, {})
         return [template]
@@ -163,7 +169,7 @@ class _Compiler:
         _check_brackets(template)
         try:
             return self._convert(parse_sentence(template).expression, depth)
-        except ParseError:
+        except (ParseError, AssertionError):  # hassil asserts that a template or a name is not empty.
             raise ValueError(f"'{template}' is not a valid template.") from None
 
     def _convert(self, node: syntax.Expression, depth: int) -> tree.Node | None:
@@ -197,7 +203,8 @@ class _Compiler:
 
     def _rule(self, name: str, depth: int) -> tree.Node | None:
         if name not in self.rules:
-            raise ValueError(f"the rule <{name}> is not under expansion_rules. {choices(name, self.rules)}")
+            advice = self._advice(name, "expansion_rules", self.rules)
+            raise ValueError(f"the rule <{name}> is not under expansion_rules. {advice}")
         if name in self.open_rules:
             raise ValueError(f"the rule <{name}> contains itself.")
         if name not in self.done:
@@ -213,7 +220,9 @@ class _Compiler:
         elif name in self.lists:
             found = self.lists[name]
         else:
-            raise ValueError(f"the list {{{name}}} is not under lists. {choices(name, self.lists)}")
+            raise ValueError(
+                f"the list {{{name}}} is not under lists. {self._advice(name, 'lists', self.lists)}"
+            )
         entries: list[tree.Entry | tree.Range] = []
         if found.values:
             for item in found.values:
@@ -227,12 +236,27 @@ class _Compiler:
                 "values that it was taught: list them, or remove the sentence."
             )
         elif not self.is_borrowed:
-            raise ValueError(f"the list {{{name}}} has no values.")
+            advice = f" A home file gives them under '{_HOME_LISTS[name]}'." if name in _HOME_LISTS else ""
+            raise ValueError(f"the list {{{name}}} has no values.{advice}")
         if not entries:
             return None
         blank = tree.Blank(reference.slot_name, tuple(entries))
         self.supplied[blank] = {key for item in found.values for key in item.context}
         return blank
+
+    def _advice(self, name: str, section: str, defined: Collection[str]) -> str:
+        """What to do about a list or rule that the files' `section` lacks."""
+        if section == "lists" and name in _HOME_LISTS:
+            return (
+                f"Home Assistant fills it with your {_HOME_LISTS[name]}. Give a home file that lists them "
+                "too (see docs/home-assistant.md), or define the list here."
+            )
+        if not self.is_borrowed and name in _built_in(section):
+            return (
+                "It is one of Home Assistant's. Define it here, or give a home file with 'templates: full' "
+                f"too (see docs/home-assistant.md). {choices(name, defined)}"
+            )
+        return choices(name, defined)
 
     def _allows(self, name: str, context: dict[str, Any]) -> bool:
         required = self.block.requires_context
@@ -253,6 +277,10 @@ class _Compiler:
         return [
             tree.Entry(" ".join(text.split()), tree.Text(text)) for text in _spellings(spoken, item.spoken)
         ]
+
+
+def _built_in(section: str) -> Collection[str]:
+    return (home_assistant_intents.get_intents("en") or {}).get(section, {})
 
 
 def _spellings(node: tree.Node, template: str) -> list[str]:

@@ -4,13 +4,13 @@ import difflib
 import logging
 import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from earwise.audio.decoding import files_in
 from earwise.errors import SourceError, choices, some
-from earwise.labels import NO_INTENT, Meaning, Value, fold
+from earwise.labels import NO_INTENT, Meaning, Schema, Value, fold, letters, loosely
 from earwise.sources.table import Row, Table, split_named, value_of
 
 log = logging.getLogger(__name__)
@@ -70,7 +70,7 @@ def from_folder(folder: Path) -> list[Recording]:
                 f"{path}: it has no label. Put each recording in a subfolder named for its intent."
             )
         intent = names[has_splits].strip()
-        meaning = None if fold(intent) == NOT_A_COMMAND else Meaning(intent)
+        meaning = None if _marks_other_sounds(intent) else Meaning(intent)
         recordings.append(
             Recording(path, meaning, folder, str(folder), split=split_named(names[0]) if has_splits else None)
         )
@@ -78,24 +78,47 @@ def from_folder(folder: Path) -> list[Recording]:
 
 
 def with_one_spelling(recordings: list[Recording]) -> list[Recording]:
-    """Give labels that differ only in case or spacing their most common spelling."""
+    """Give labels that are only typed differently their most common spelling."""
     counts: dict[tuple[str, str], Counter[Value]] = defaultdict(Counter)
     for meaning in (recording.meaning for recording in recordings if recording.meaning):
         for name, value in [("", meaning.intent), *meaning.slots.items()]:
-            counts[fold(name), fold(value)][value] += 1
+            counts[fold(name), loosely(value)][value] += 1
 
     def usual(name: str, value: Value) -> Value:
-        return counts[fold(name), fold(value)].most_common(1)[0][0]
+        spellings = counts[fold(name), loosely(value)]
+        return min(spellings, key=lambda spelling: (isinstance(spelling, str), -spellings[spelling]))
+
+    return _respelled(recordings, usual)
+
+
+def spelled_as_in(schema: Schema, recordings: Sequence[Recording]) -> list[Recording]:
+    """Give labels that are only typed differently the spelling of a model or a grammar."""
+    slots = {fold(slot.name): slot for slot in schema.slots[1:]} | {"": schema.slots[0]}
+    spellings = {(name, loosely(value)): value for name, slot in slots.items() for value in slot.values}
+
+    def known(name: str, value: Value) -> Value:
+        is_known = fold(name) in slots and slots[fold(name)].knows(value)
+        return value if is_known else spellings.get((fold(name), loosely(value)), value)
+
+    return _respelled(recordings, known)
+
+
+def _respelled(recordings: Sequence[Recording], spelling: Callable[[str, Value], Value]) -> list[Recording]:
+    """`spelling` is given a slot's name, which is empty for the intent, and its value."""
 
     def respelled(meaning: Meaning) -> Meaning:
-        slots = {name: usual(name, value) for name, value in meaning.slots.items()}
-        return Meaning(str(usual("", meaning.intent)), slots)
+        slots = {name: spelling(name, value) for name, value in meaning.slots.items()}
+        return Meaning(str(spelling("", meaning.intent)), slots)
 
     return [replace(r, meaning=respelled(r.meaning)) if r.meaning else r for r in recordings]
 
 
+def _marks_other_sounds(intent: str) -> bool:
+    return letters(intent) == letters(NOT_A_COMMAND)
+
+
 def _meaning(row: Row, table: Table, columns: list[str]) -> Meaning | None:
-    if fold(row["intent"]) == NOT_A_COMMAND:
+    if _marks_other_sounds(row["intent"]):
         return None
     if "intent" in table.columns and not row["intent"]:
         raise SourceError(f"{row.place}: the intent is empty. For other sounds, write {NOT_A_COMMAND}.")

@@ -8,10 +8,11 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from decimal import Decimal
 from functools import cached_property, lru_cache
 from pathlib import Path, PureWindowsPath
 
-from earwise.documents import DECIMAL, INTEGER, read_text
+from earwise.documents import INTEGER, read_text
 from earwise.errors import SourceError, some
 from earwise.labels import Value, fold, plain
 
@@ -22,6 +23,9 @@ TITLE_ROWS = 50
 KEY_COLUMNS = ("path", "conversation")  # The header is the first row that has one of these.
 _FORMULA = re.compile(r"'*\s*[=+\-@]")
 _NUMBER = re.compile(r"-?(\d+|[1-9]\d{0,2}([., ])\d{3}(\2\d{3})*(?!\2))([.,]\d+)?")
+# With an exponent, or with no digit before it, a mark cannot be one that sets off thousands.
+_UNGROUPED_NUMBER = re.compile(r"-?(\d[.,]\d+e[-+]?\d{1,3}|\d+e[-+]\d{1,3}|[.,]\d+)", re.IGNORECASE)
+_FRACTIONAL_NUMBER = re.compile(r"-?(0|[1-9]\d{0,14})\.\d+")
 _SPLITS = {"train": "train", "training": "train", "test": "test", "testing": "test"} | dict.fromkeys(
     ["valid", "validation", "val", "dev"], "valid"
 )
@@ -63,7 +67,9 @@ class Table:
 
     def plain_number(self, row: Row, column: str) -> str:
         """A cell such as "1 200,5" as "1200.5". A cell that is no number is given as it is."""
-        cell = unicodedata.normalize("NFKC", row[column])
+        cell = re.sub(r"^[\N{MINUS SIGN}\N{EN DASH}]", "-", unicodedata.normalize("NFKC", row[column]))
+        if _UNGROUPED_NUMBER.fullmatch(cell):
+            return f"{Decimal(cell.replace(',', '.')):f}"
         if not _NUMBER.fullmatch(cell):
             return row[column]
         mark = _decimal_mark(cell) or self._decimal_marks[column]
@@ -124,8 +130,10 @@ def split_named(name: str) -> str | None:
 
 
 def value_of(cell: str) -> Value:
-    """A number if it prints back as it is written, else text, such as 007."""
-    return int(cell) if INTEGER.match(cell) else plain(float(cell)) if DECIMAL.match(cell) else cell
+    """A number, to the 15 digits that spreadsheets keep, or else text, such as 007."""
+    if _FRACTIONAL_NUMBER.fullmatch(cell):
+        return plain(float(f"{float(cell):.15g}"))
+    return int(cell) if INTEGER.match(cell) else cell
 
 
 def as_text(cell: object) -> object:
@@ -154,6 +162,8 @@ def read(path: Path) -> Table:
         by_key = {key: cell for key, cell in zip(keys, cells, strict=False) if key}
         if "path" in by_key:  # The spaces inside a file's name are part of it.
             by_key["path"] = _unquoted(raw[keys.index("path")].strip()).strip()
+        if "acts" in by_key:  # A line break inside the cell separates acts.
+            by_key["acts"] = "|".join(map(_clean, raw[keys.index("acts")].strip().splitlines()))
         rows.append(Row(place, by_key))
     if not rows:
         raise SourceError(f"{path}: there are no rows under the header.")

@@ -13,7 +13,7 @@ from pathlib import Path
 from earwise.audio.segments import Segment
 from earwise.draws import stable_hash
 from earwise.errors import SourceError, some
-from earwise.labels import fold
+from earwise.labels import fold, letters, loosely
 from earwise.sources.table import Row, Table
 
 log = logging.getLogger(__name__)
@@ -21,6 +21,9 @@ log = logging.getLogger(__name__)
 NO_ACT = "no-act"  # An empty cell, by contrast, is a turn that nobody has labelled.
 COLUMNS = ("conversation", "speaker", "path", "channel", "start", "end", "text", "acts")
 
+# The commas of an act such as "inform(food, price)" are part of its name.
+_ACT_SEPARATOR = re.compile(r"\||[,;\uff0c\uff1b\u3001](?![^(]*\))")
+_POSSIBLE_SEPARATOR = re.compile(r" ?[/+&] ?| and | ")
 _SIDES = {"left": 0, "l": 0, "right": 1, "r": 1}
 _TIME = re.compile(r"(?:(?:(\d+):)?(\d+):)?(-?\d*[.,]?\d+(?:e[-+]?\d+)?)\s*s?")
 
@@ -69,26 +72,28 @@ def from_table(table: Table) -> list[LabelledCall]:
         rows[fold(row["conversation"])].append(
             replace(row, place=f"{row.place} (call {row['conversation']})")
         )
-    return [
+    calls = [
         LabelledCall(
-            own[0]["conversation"],
+            call_rows[0]["conversation"],
             table.path,
-            _in_order([_turn(row, table) for row in own]),
-            _split(own),
+            _in_order([_turn(row, table) for row in call_rows]),
+            _split(call_rows),
         )
-        for own in rows.values()
+        for call_rows in rows.values()
     ]
+    _check_for_joined_acts([turn for call in calls for turn in call.turns])
+    return calls
 
 
 def with_one_spelling(calls: list[LabelledCall]) -> list[LabelledCall]:
-    """Give acts and speakers that differ only in case or spacing their most common spelling."""
+    """Give acts and speakers that are only typed differently their most common spelling."""
     turns = [turn for call in calls for turn in call.turns]
     acts = _usual(Counter(act for turn in turns for act in turn.acts or ()))
     speakers = _usual(Counter(turn.speaker for turn in turns if turn.speaker))
 
     def respelled(turn: LabelledTurn) -> LabelledTurn:
-        own = turn.acts and tuple(dict.fromkeys(acts[fold(act)] for act in turn.acts))
-        return replace(turn, acts=own, speaker=turn.speaker and speakers[fold(turn.speaker)])
+        usual_acts = turn.acts and tuple(dict.fromkeys(acts[loosely(act)] for act in turn.acts))
+        return replace(turn, acts=usual_acts, speaker=turn.speaker and speakers[loosely(turn.speaker)])
 
     return [replace(call, turns=tuple(map(respelled, call.turns))) for call in calls]
 
@@ -99,7 +104,7 @@ def digest(path: Path) -> str:
 
 
 def _usual(counts: Counter[str]) -> dict[str, str]:
-    return {fold(name): name for name, _ in reversed(counts.most_common())}
+    return {loosely(name): name for name, _ in reversed(counts.most_common())}
 
 
 def _check_columns(table: Table) -> None:
@@ -121,8 +126,8 @@ def _check_columns(table: Table) -> None:
 def _turn(row: Row, table: Table) -> LabelledTurn:
     if not row["path"] and not row["text"]:
         raise SourceError(f"{row.place}: the turn has neither a path nor text.")
-    acts = [act.strip() for act in row["acts"].split("|") if act.strip()]
-    named = tuple(act for act in acts if re.sub("[ _]", "-", fold(act)) != NO_ACT)
+    acts = _acts(row["acts"])
+    named = tuple(act for act in acts if letters(act) != letters(NO_ACT))
     if named and len(named) < len(acts):
         raise SourceError(f"{row.place}: a turn cannot have both {NO_ACT} and {some(named)}.")
     turn = LabelledTurn(
@@ -138,6 +143,25 @@ def _turn(row: Row, table: Table) -> LabelledTurn:
     if problem := turn.problem():
         raise SourceError(f"{row.place}: {problem}.")
     return turn
+
+
+def _acts(cell: str) -> list[str]:
+    if re.fullmatch(r"\[ ?(['\"].*['\"])? ?\]", cell):  # pandas and JSON write a list as ['a', 'b'].
+        return [act for _, act in re.findall(r"(['\"])(.+?)\1", cell)] or [NO_ACT]
+    return [act.strip() for act in _ACT_SEPARATOR.split(cell) if act.strip()]
+
+
+def _check_for_joined_acts(turns: list[LabelledTurn]) -> None:
+    """Beside the acts "greet" and "ask", "greet/ask" may be both of them or a third."""
+    places = {act: turn.place for turn in reversed(turns) for act in turn.acts or ()}
+    known = {loosely(act) for act in places}
+    for act, place in places.items():
+        parts = _POSSIBLE_SEPARATOR.split(act)
+        if len(parts) > 1 and all(loosely(part) in known for part in parts):
+            raise SourceError(
+                f"{place}: '{act}' may be one act or {len(parts)}. "
+                f"Write '{'|'.join(parts)}' for {len(parts)}, or '{'_'.join(parts)}' for one."
+            )
 
 
 def _seconds(row: Row, table: Table, column: str) -> float | None:
