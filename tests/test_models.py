@@ -54,19 +54,19 @@ def reached(loss, module):
 def test_each_pdse_loss_reaches_exactly_what_the_paper_names():
     pdse = settings.Pdse(fraction=0, fractions={"object": 0.25})
     objective = SlotObjective(slot_model("conformer"), pdse, TARGETS)
-    [(own, other, pair)] = objective.pairs
+    [(index, other, pair)] = objective.pairs
     assert (objective.model.slots[other].name, pair.size) == ("action", 4)
-    e, y = objective.model.embed(torch.randn(len(TARGETS), 40, 12), None)[own], objective.by_slot(TARGETS)
+    e, y = objective.model.embed(torch.randn(len(TARGETS), 40, 12), None)[index], objective.by_slot(TARGETS)
 
     def named(*starts):
         return {name for name, _ in objective.named_parameters() if name.startswith(starts)}
 
-    shared = ("encoder.", "project.", "shared.", "shorten.", f"decoders.{own}.block.")
+    shared = ("encoder.", "project.", "shared.", "shorten.", f"decoders.{index}.block.")
     before = named(*(f"model.{start}" for start in shared))
-    assert reached(pair.l_sp(e, y[own]), objective) == before | named("disentanglers.0.c_sp")
+    assert reached(pair.l_sp(e, y[index]), objective) == before | named("disentanglers.0.c_sp")
     assert reached(pair.l_adv_a(e, y[other]), objective) == named("disentanglers.0.c_adv")
     assert reached(pair.l_adv_e(e, y[other]), objective) == before
-    [gradient] = torch.autograd.grad(pair.l_sp(e, y[own]) + pair.l_adv_e(e, y[other]), e)
+    [gradient] = torch.autograd.grad(pair.l_sp(e, y[index]) + pair.l_adv_e(e, y[other]), e)
     assert gradient[:, :4].all() and not gradient[:, 4:].any()
     assert set(objective.clipped_apart()) == set(pair.c_adv.parameters())
 
@@ -78,13 +78,33 @@ def test_the_total_loss_is_equation_6():
     e, y = objective.model.embed(frames, None), TARGETS[:, 1:].T
     expected = sum(F.cross_entropy(x, own) for x, own in zip(objective.model.classify(e), y, strict=True))
     assert sorted(pair.size for *_, pair in objective.pairs) == [4, 8]
-    for own, other, pair in objective.pairs:
-        e_d = e[own][:, : pair.size]
+    for index, other, pair in objective.pairs:
+        e_d = e[index][:, : pair.size]
         p_adv = pair.c_adv(e_d)[:, 2:].softmax(dim=1)  # over the slot's three values
         l_adv_a = F.nll_loss(p_adv.log(), y[other] - 2)
         l_adv_e = (torch.log(1 / 3 / p_adv) / 3).sum(dim=1).mean()
-        expected = expected + 0.1 * F.cross_entropy(pair.c_sp(e_d), y[own]) + 0.1 * (l_adv_a + l_adv_e)
+        expected = expected + 0.1 * F.cross_entropy(pair.c_sp(e_d), y[index]) + 0.1 * (l_adv_a + l_adv_e)
     assert objective(frames, None, TARGETS).item() == pytest.approx(expected.item(), rel=1e-5)
+
+
+@pytest.mark.parametrize("adversaries", [{}, {"room": "intent", "level": "intent", "intent": "room"}])
+def test_what_is_not_a_command_has_no_adversarial_loss(adversaries):
+    meanings = [Meaning("Light", {"room": "hall"}), Meaning("Heat", {"room": "attic", "level": 21})] * 2
+    schema = combinations.schema(combinations.of_recordings(meanings))
+    targets = torch.tensor([schema.targets(meaning) for meaning in [*meanings, None, None]])
+    model = SlotModel(*ENCODERS["frozen"](), schema, slot_model().size)
+    objective = SlotObjective(model, settings.Pdse(adversaries=adversaries), targets)
+    frames = torch.randn(len(targets), 20, 12)
+    e, y = model.embed(frames, None), objective.by_slot(targets)
+    against_intent = [(index, pair) for index, other, pair in objective.pairs if other == 0]
+    assert against_intent
+    for index, pair in against_intent:
+        p_adv = pair.c_adv(e[index][:4, : pair.size])[:, 2:].softmax(dim=1)  # 4 commands, over 2 intents
+        l_adv_a = F.nll_loss(p_adv.log(), y[0][:4, 0] - 2, reduction="sum") / len(targets)
+        l_adv_e = (torch.log(1 / 2 / p_adv) / 2).sum() / len(targets)
+        torch.testing.assert_close(pair.l_adv_a(e[index], y[0]), l_adv_a)
+        torch.testing.assert_close(pair.l_adv_e(e[index], y[0]), l_adv_e)
+    assert objective(frames, None, targets) < 10
 
 
 def test_the_conformer_block_matches_an_independent_implementation():

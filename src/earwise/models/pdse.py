@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.func import functional_call
 from torch.nn import functional as F
 
-from earwise.labels import FIRST_VALUE, IGNORED, Slot
+from earwise.labels import ABSENT, FIRST_VALUE, IGNORED, Slot
 from earwise.models.slots import SlotModel, cross_entropy
 from earwise.settings import Pdse
 
@@ -15,7 +15,8 @@ from earwise.settings import Pdse
 class Disentangler(nn.Module):
     """The two extra classifiers of one decoder. They read e_D, the first `size` numbers of its embedding.
 
-    `y_other` holds all the other slot's training targets. Only the classes among them count as categories.
+    `y_other` holds the other slot's targets in all training commands. Only the classes among them count as
+    categories. A clip of another class, such as the intent "not a command", has no adversarial loss.
     """
 
     is_category: Tensor
@@ -35,7 +36,7 @@ class Disentangler(nn.Module):
     def l_adv_a(self, embedding: Tensor, y_other: Tensor) -> Tensor:
         """Equations 3 and 4: C_adv learns the other slot from e_D. The gradient reaches C_adv alone."""
         logits = self._of_categories(self.c_adv(embedding[:, : self.size].detach()))
-        return cross_entropy(logits, y_other, self.other)
+        return cross_entropy(logits, self._known(y_other), self.other)
 
     def l_adv_e(self, embedding: Tensor, y_other: Tensor) -> Tensor:
         """Equation 5: KL(Q_avg || P_adv). The gradient reaches everything before C_adv, and not C_adv."""
@@ -45,7 +46,12 @@ class Disentangler(nn.Module):
         for part, is_category in zip(logits.split(sizes, dim=1), self.is_category.split(sizes), strict=True):
             q_avg = is_category / is_category.sum().clamp(min=1)
             kl.append((torch.xlogy(q_avg, q_avg) - q_avg * F.log_softmax(part, dim=1)).sum(dim=1))
-        return (torch.stack(kl, dim=1) * (y_other != IGNORED)).sum() / len(y_other)
+        return (torch.stack(kl, dim=1) * (self._known(y_other) != IGNORED)).sum() / len(y_other)
+
+    def _known(self, y_other: Tensor) -> Tensor:
+        """The targets [batch, parts], with IGNORED in place of those that are no category."""
+        parts = zip(self.is_category.split(self.other.part_sizes), y_other.clamp(min=0).T, strict=True)
+        return y_other.where(torch.stack([is_category[y] for is_category, y in parts], dim=1), IGNORED)
 
     def _of_categories(self, logits: Tensor) -> Tensor:
         return logits.float().masked_fill(~self.is_category, -1e4)
@@ -57,12 +63,12 @@ class SlotObjective(nn.Module):
     def __init__(self, model: SlotModel, settings: Pdse, targets: Tensor) -> None:
         super().__init__()
         self.model, self.settings = model, settings
-        slots, y = model.slots, self.by_slot(targets)
+        slots, y = model.slots, self.by_slot(targets[targets[:, 0] != ABSENT])
         adversaries = choose_adversaries(slots, [part.numpy() for part in y], settings.adversaries)
         self.pairs: list[tuple[int, int, Disentangler]] = []
-        for own, other in adversaries.items():
-            if size := int(model.size.width * settings.fractions.get(slots[own].name, settings.fraction)):
-                self.pairs.append((own, other, Disentangler(size, slots[own], slots[other], y[other])))
+        for index, other in adversaries.items():
+            if size := int(model.size.width * settings.fractions.get(slots[index].name, settings.fraction)):
+                self.pairs.append((index, other, Disentangler(size, slots[index], slots[other], y[other])))
         self.disentanglers = nn.ModuleList(disentangler for _, _, disentangler in self.pairs)
 
     def by_slot(self, targets: Tensor) -> tuple[Tensor, ...]:
@@ -79,27 +85,26 @@ class SlotObjective(nn.Module):
         outputs = zip(self.model.classify(e), y, self.model.slots, strict=True)
         smoothing = self.model.size.label_smoothing
         total = torch.stack([cross_entropy(*output, smoothing) for output in outputs]).sum()
-        for own, other, pair in self.pairs if self.training else []:
-            total = total + self.settings.l_sp * pair.l_sp(e[own], y[own])
-            total = total + self.settings.l_adv_a * pair.l_adv_a(e[own], y[other])
-            total = total + self.settings.l_adv_e * pair.l_adv_e(e[own], y[other])
+        for index, other, pair in self.pairs if self.training else []:
+            total = total + self.settings.l_sp * pair.l_sp(e[index], y[index])
+            total = total + self.settings.l_adv_a * pair.l_adv_a(e[index], y[other])
+            total = total + self.settings.l_adv_e * pair.l_adv_e(e[index], y[other])
         return total
 
 
 def choose_adversaries(slots: list[Slot], y: list[np.ndarray], named: dict[str, str]) -> dict[int, int]:
     """Pair each slot with the one that tells most about it, as the paper pairs action and object.
 
-    `y` holds each slot's targets: [clips, parts]. Slots that never vary among the commands, or are never
+    `y` holds each slot's targets in the commands: [clips, parts]. Slots that never vary, or are never
     filled together, are not paired.
     """
-    commands = np.flatnonzero(np.all([targets[:, 0] != IGNORED for targets in y], axis=0))
-    rows = np.random.default_rng(0).permutation(commands)[:4_000]
+    rows = np.random.default_rng(0).permutation(len(y[0]))[:4_000]
     labels = [np.unique(targets[rows], axis=0, return_inverse=True)[1] for targets in y]
     filled = [targets[rows, 0] >= FIRST_VALUE for targets in y]
     varying, adversaries = [index for index, label in enumerate(labels) if label.any()], {}
-    for own in varying:
-        if others := [other for other in varying if other != own and (filled[own] & filled[other]).any()]:
-            scores = [adjusted_mutual_info_score(labels[own], labels[other]) for other in others]
-            adversaries[own] = others[int(np.argmax(scores))]
+    for index in varying:
+        if others := [other for other in varying if other != index and (filled[index] & filled[other]).any()]:
+            scores = [adjusted_mutual_info_score(labels[index], labels[other]) for other in others]
+            adversaries[index] = others[int(np.argmax(scores))]
     index_of = {slot.name: index for index, slot in enumerate(slots)}
-    return adversaries | {index_of[own]: index_of[other] for own, other in named.items()}
+    return adversaries | {index_of[name]: index_of[other] for name, other in named.items()}
