@@ -82,7 +82,7 @@ def test_a_websocket_gives_what_a_stream_gives(url, command_model):
     with stream(url, origin=url) as socket:
         for start in range(0, len(raw), 4_001):
             socket.send(raw[start : start + 4_001])
-        expected = [{"type": "result"} | own.to_dict() for own in command_model.stream().listen([raw])]
+        expected = [{"type": "result"} | heard.to_dict() for heard in command_model.stream().listen([raw])]
         assert until_flushed(socket) == expected and len(expected) == 2
 
 
@@ -142,7 +142,9 @@ def test_a_full_queue_is_refused_while_work_leaves_the_loop_free(command_model, 
 
 def test_calls_and_live_conversations(call_model):
     audio, turns = stereo_call([(0, "how can I help you"), (1, "a table for two please")])
-    clips = [wav_bytes(audio[int(start * RATE) : int(end * RATE), own]) for start, end, own, _ in turns]
+    clips = [
+        wav_bytes(audio[int(start * RATE) : int(end * RATE), channel]) for start, end, channel, _ in turns
+    ]
 
     async def run():
         client, live = in_process(call_model), call_model.open()

@@ -29,7 +29,7 @@ def check(connection: HTTPConnection, key: str | None, is_local: bool) -> None:
         # Any site can point a name of its own at 127.0.0.1, and would then pass for this one.
         if is_local and not is_loopback(_name(host)):
             raise Refusal(403, f"Call this server as localhost. Behind a proxy, set {KEY_VARIABLE}.")
-    elif not any(hmac.compare_digest(own, key.encode()) for own in _offered_keys(connection)):
+    elif not any(hmac.compare_digest(offered, key.encode()) for offered in _offered_keys(connection)):
         raise Refusal(401, "Send the server's key, as 'Authorization: Bearer KEY'.")
 
 

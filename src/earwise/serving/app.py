@@ -13,7 +13,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from earwise.errors import EarwiseError, TooLong
 from earwise.runtime.commands import CommandModel
-from earwise.serving import access, calls, commands, sockets
+from earwise.serving import access, calls, commands, queries, sockets
 from earwise.serving.service import Refusal, Service
 
 PAGE = Path(__file__).with_name("page")
@@ -38,9 +38,10 @@ def create(service: Service, key: str | None, is_local: bool) -> ASGIApp:
             raise
 
     # FastAPI's own pages of documentation load scripts from other sites.
-    app = FastAPI(title="Earwise", version=metadata.version("earwise"), docs_url=None, redoc_url=None)
+    app = FastAPI(title="Earwise", version=metadata.version("earwise"), openapi_url=None)
     responses: dict = {status: {"description": text} for status, text in _REFUSALS.items()}
-    model, guarded = service.model, APIRouter(dependencies=[Depends(guard)], responses=responses)
+    model, public = service.model, APIRouter(dependencies=[Depends(queries.check_route)])
+    guarded = APIRouter(dependencies=[Depends(guard), Depends(queries.check_route)], responses=responses)
     guarded.include_router(
         commands.routes(service, model) if isinstance(model, CommandModel) else calls.routes(service, model)
     )
@@ -54,14 +55,19 @@ def create(service: Service, key: str | None, is_local: bool) -> ASGIApp:
         """In Prometheus's format."""
         return Response(generate_latest(service.registry), media_type=CONTENT_TYPE_LATEST)
 
-    @app.get("/health")
+    @public.get("/health")
     async def health() -> dict[str, str]:
         return {"status": "ok"}
 
-    @app.get("/", include_in_schema=False)
+    @public.get("/", include_in_schema=False)
     async def page() -> FileResponse:
         return FileResponse(PAGE / "index.html", headers={"Content-Security-Policy": POLICY})
 
+    @public.get("/openapi.json", include_in_schema=False)
+    async def openapi() -> JSONResponse:
+        return JSONResponse(app.openapi())
+
+    app.include_router(public)
     app.include_router(guarded)
     app.mount("/page", StaticFiles(directory=PAGE))
     for kind in (Refusal, EarwiseError, RequestValidationError):

@@ -18,6 +18,7 @@ R = TypeVar("R", bound=Record)
 
 IN_MEMORY_BYTES = 2**20  # A larger body waits on disk, so that a full queue costs little memory.
 MAX_JSON_BYTES = 2**20
+MIN_BYTES_PER_SECOND = 500  # A body that trickles in would hold its place in the queue for ever.
 
 AUDIO = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
 
@@ -32,15 +33,18 @@ async def received(request: Request, service: Service) -> AsyncIterator[BinaryIO
     if request.headers.get("content-type", "").startswith("multipart/"):
         raise Refusal(415, "Send the file itself as the body, not a form: curl --data-binary @FILE.")
     with service.queue.one(), SpooledTemporaryFile(IN_MEMORY_BYTES) as body:
+        clock = asyncio.get_running_loop().time
+        begun = clock()
         try:
             async with asyncio.timeout(limits.idle_seconds) as timeout:
                 async for part in request.stream():
                     if body.tell() + len(part) > limits.megabytes * 1e6:
                         raise too_large
                     body.write(part)
-                    timeout.reschedule(asyncio.get_running_loop().time() + limits.idle_seconds)
+                    due = min(clock(), begun + body.tell() / MIN_BYTES_PER_SECOND)
+                    timeout.reschedule(due + limits.idle_seconds)
         except (TimeoutError, ClientDisconnect):
-            raise Refusal(408, "The body stopped arriving.") from None
+            raise Refusal(408, "The body stopped arriving, or came too slowly.") from None
         except OSError as error:
             raise Refusal(503, f"The body cannot be stored: {error.strerror}.") from None
         body.seek(0)

@@ -15,7 +15,9 @@ from earwise.documents import Record
 from earwise.labels import names
 from earwise.runtime.conversations import Conversation, ConversationModel
 from earwise.runtime.results import Call, Turn
+from earwise.runtime.thresholds import Thresholds
 from earwise.serving import bodies
+from earwise.serving.queries import Threshold, with_threshold
 from earwise.serving.service import Refusal, Service
 
 MAX_NAME_CHARACTERS = 200
@@ -36,7 +38,9 @@ class WrittenCall(Record):
 
 @dataclass
 class _Open:
+    model: ConversationModel  # This copy holds the thresholds of the turn in progress.
     conversation: Conversation
+    thresholds: Thresholds  # A turn that gives no threshold gets these.
     used: float = field(default_factory=time.monotonic)
     lock: asyncio.Lock = field(default_factory=asyncio.Lock)  # Turns take effect in the order they came.
 
@@ -52,7 +56,7 @@ def routes(service: Service, model: ConversationModel) -> APIRouter:
 
     def forget_idle() -> None:
         oldest = time.monotonic() - limits.conversation_idle_seconds
-        for name in [name for name, own in conversations.items() if own.used < oldest]:
+        for name in [name for name, live in conversations.items() if live.used < oldest]:
             del conversations[name]
 
     def named(name: str) -> _Open:
@@ -62,45 +66,59 @@ def routes(service: Service, model: ConversationModel) -> APIRouter:
         return conversations[name]
 
     @router.post("/predict", openapi_extra=body_of({"turns": [{"speaker": "caller", "text": "Hello"}]}))
-    async def predict(request: Request, speakers: Name = None) -> Call:
+    async def predict(request: Request, speakers: Name = None, threshold: Threshold = None) -> Call:
         """The acts of every turn of a call. `speakers` names its channels, as in `agent,caller`."""
+        if model.reads_text and speakers is not None:
+            raise Refusal(
+                422, "speakers names channels, and this model reads text. Give each turn a speaker."
+            )
+        predict = with_threshold(model, threshold).predict
 
         def work() -> Call:
             if model.reads_text:
                 turns = bodies.as_json(body, WrittenCall).turns
-                return model.predict(turns=[Segment(speaker=own.speaker, text=own.text) for own in turns])
-            return model.predict(body, speakers=names(speakers), max_seconds=limits.seconds)
+                return predict(turns=[Segment(speaker=turn.speaker, text=turn.text) for turn in turns])
+            return predict(body, speakers=names(speakers), max_seconds=limits.seconds)
 
         async with bodies.received(request, service) as body:
             return await service.run(work)
 
     @router.post("/conversations", status_code=201)
-    async def open_conversation() -> dict[str, str]:
+    async def open_conversation(threshold: Threshold = None) -> dict[str, str]:
         """Start a live conversation, to add turns to."""
         forget_idle()
         if len(conversations) >= limits.open:
             raise Refusal(429, f"The limit of {limits.open} open conversations is reached.")
-        conversations[name := secrets.token_urlsafe(16)] = _Open(model.open())
+        copied = with_threshold(model, threshold)
+        conversations[name := secrets.token_urlsafe(16)] = _Open(copied, copied.open(), copied.thresholds)
         return {"id": name}
 
     @router.post("/conversations/{id}/turns", openapi_extra=body_of({"speaker": "caller", "text": "Hello"}))
     async def add_turn(
-        request: Request, id: str, speaker: Name = None, start: Time = None, end: Time = None
+        request: Request,
+        id: str,
+        speaker: Name = None,
+        start: Time = None,
+        end: Time = None,
+        threshold: Threshold = None,
     ) -> Turn:
         """The acts of the next turn, given those before it."""
 
         def work() -> Turn:
+            live.model.thresholds = live.thresholds.changed(threshold, None)
             if model.reads_text:
                 turn = bodies.as_json(body, WrittenTurn)
-                return own.conversation.add(
+                if speaker and turn.speaker and speaker != turn.speaker:
+                    raise Refusal(422, "The query and the body name different speakers. Give one of them.")
+                return live.conversation.add(
                     text=turn.text, speaker=turn.speaker or speaker, start=start, end=end
                 )
             samples = decoding.read(body, max_seconds=min(limits.seconds, MAX_TURN_SECONDS))
-            return own.conversation.add(samples, decoding.SAMPLE_RATE, speaker=speaker, start=start, end=end)
+            return live.conversation.add(samples, decoding.SAMPLE_RATE, speaker=speaker, start=start, end=end)
 
-        own = named(id)
-        async with bodies.received(request, service) as body, own.lock:
-            own.used = time.monotonic()
+        live = named(id)
+        async with bodies.received(request, service) as body, live.lock:
+            live.used = time.monotonic()
             return await service.run(work)
 
     @router.delete("/conversations/{id}", status_code=204)

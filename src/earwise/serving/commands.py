@@ -1,8 +1,8 @@
 """The routes of a commands model."""
 
-from typing import Annotated, Any
+from typing import Any
 
-from fastapi import APIRouter, Query, Request
+from fastapi import APIRouter, Request
 from fastapi.responses import JSONResponse
 
 from earwise.audio import decoding
@@ -10,6 +10,7 @@ from earwise.labels import Slot
 from earwise.runtime.commands import CommandModel
 from earwise.runtime.results import Command
 from earwise.serving import bodies
+from earwise.serving.queries import Threshold
 from earwise.serving.service import Service
 
 
@@ -17,9 +18,7 @@ def routes(service: Service, model: CommandModel) -> APIRouter:
     router = APIRouter(prefix="/v1")
 
     @router.post("/predict", response_model=Command, openapi_extra=bodies.documented({**bodies.AUDIO}))
-    async def predict(
-        request: Request, threshold: Annotated[float | None, Query(ge=0, le=1)] = None
-    ) -> JSONResponse:
+    async def predict(request: Request, threshold: Threshold = None) -> JSONResponse:
         """Understand one command. The body is an audio file."""
 
         def work() -> Command:

@@ -3,22 +3,20 @@
 import asyncio
 import logging
 import os
+import signal
 import socket
 from contextlib import suppress
-from functools import partial
 from urllib.parse import urlsplit
-
-import uvicorn
 
 from earwise.errors import SettingsError
 from earwise.runtime.commands import CommandModel
-from earwise.serving import access, app, sockets, wyoming
+from earwise.serving import access, app
+from earwise.serving.server import Server
 from earwise.serving.service import Service
 
 log = logging.getLogger(__name__)
 
 WYOMING_PORT = 10_300
-GRACE_SECONDS = 10  # for requests in progress, when the server is stopped
 
 
 def serve(service: Service, host: str, port: int, wyoming_uri: str | None, allow_no_key: bool) -> None:
@@ -31,27 +29,17 @@ def serve(service: Service, host: str, port: int, wyoming_uri: str | None, allow
         raise SettingsError("--wyoming is for commands, and this is a model of conversations.")
     assistant = _bound(*wyoming_address(wyoming_uri)) if wyoming_uri else None
     web = _bound(host, port)
-    config = uvicorn.Config(
-        app.create(service, key, is_local),
-        log_level="warning",
-        ws_max_size=sockets.MAX_MESSAGE_BYTES,
-        ws_per_message_deflate=False,
-        timeout_graceful_shutdown=GRACE_SECONDS,
-    )
-
-    async def run() -> None:
-        if assistant and isinstance(service.model, CommandModel):
-            await asyncio.start_server(partial(wyoming.connected, service, service.model), sock=assistant)
-            log.info("Wyoming: tcp://%s", _address(assistant))
-            if not service.model.folder.has("wording.json"):
-                log.warning("The model has no grammar, so it gives labels, which Home Assistant cannot read.")
-            if not access.is_loopback(assistant.getsockname()[0]):
-                log.warning("Wyoming has no authentication. Whoever reaches that address can use it.")
-        log.info("Serving %s at http://%s", service.model.folder.path, _address(web))
-        await uvicorn.Server(config).serve([web])
-
-    with suppress(KeyboardInterrupt):
-        asyncio.run(run())
+    server = Server(app.create(service, key, is_local), service, web, assistant)
+    if assistant:
+        log.info("Wyoming: tcp://%s", _address(assistant))
+        if not service.model.folder.has("wording.json"):
+            log.warning("The model has no grammar, so it gives labels, which Home Assistant cannot read.")
+        if not access.is_loopback(assistant.getsockname()[0]):
+            log.warning("Wyoming has no authentication. Whoever reaches that address can use it.")
+    # Python waits for busy workers as it exits. Ctrl+C then ends the process, with no traceback.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    log.info("Serving %s at http://%s", service.model.folder.path, _address(web))
+    asyncio.run(server.serve())
 
 
 def wyoming_address(uri: str) -> tuple[str, int]:

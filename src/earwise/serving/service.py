@@ -26,6 +26,8 @@ class Limits:
     open: int  # streams, and as many conversations
     idle_seconds: float = 60  # for a request or stream that sends nothing
     conversation_idle_seconds: float = 1_800
+    header_seconds: float = 10  # for a connection to send the whole head of its next request
+    shutdown_seconds: float = 10  # for requests in progress, when the server is stopped
 
 
 class Refusal(Exception):
@@ -85,7 +87,7 @@ class Service:
                 return work()
 
         result = await asyncio.wrap_future(self._workers.submit(timed))
-        for own in result if isinstance(result, list) else [result]:
-            if isinstance(own, Command):
-                self._commands.labels(str(own.understood).lower()).inc()
+        for answer in result if isinstance(result, list) else [result]:
+            if isinstance(answer, Command):
+                self._commands.labels(str(answer.understood).lower()).inc()
         return result

@@ -14,6 +14,7 @@ from earwise.errors import EarwiseError, SettingsError, explain
 from earwise.labels import names
 from earwise.runtime.loading import open_stream
 from earwise.runtime.streams import Stream
+from earwise.serving import queries
 from earwise.serving.service import Refusal, Service
 
 PROTOCOL = "earwise"
@@ -26,6 +27,7 @@ class _Options(Record):
     channels: int | None = None
     speakers: str | None = None
     pause_seconds: float | None = None
+    threshold: float | None = None
 
 
 class _Order(Record):
@@ -37,9 +39,11 @@ async def listen(socket: WebSocket, service: Service) -> None:
     with suppress(WebSocketDisconnect):
         try:
             with service.streams.one():
-                own = validate(_Options, dict(socket.query_params), "The query", SettingsError)
-                options = own.sample_rate, own.channels, names(own.speakers), own.pause_seconds
-                await _relay(socket, open_stream(service.model, *options), service)
+                queries.check(socket, _Options.model_fields)
+                query = validate(_Options, dict(socket.query_params), "The query", SettingsError)
+                model = queries.with_threshold(service.model, query.threshold)
+                options = query.sample_rate, query.channels, names(query.speakers), query.pause_seconds
+                await _relay(socket, open_stream(model, *options), service)
         except (Refusal, EarwiseError) as error:
             await socket.send_json({"type": "error", "detail": str(error)})
             await socket.close(TRY_LATER if isinstance(error, Refusal) else BAD_INPUT)

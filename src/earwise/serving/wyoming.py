@@ -18,6 +18,7 @@ from earwise.errors import AudioError, EarwiseError, TooLong
 from earwise.labels import FROM_CONTEXT, NO_INTENT, Meaning
 from earwise.runtime.commands import CommandModel
 from earwise.runtime.phrasebook import naming_most
+from earwise.serving.connections import Connection
 from earwise.serving.service import Refusal, Service
 
 MAX_EVENT_BYTES = 4 * 2**20
@@ -37,19 +38,34 @@ class _Bounded:
 
 
 async def connected(
-    service: Service, model: CommandModel, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+    service: Service,
+    model: CommandModel,
+    connection: Connection,
+    reader: asyncio.StreamReader,
+    writer: asyncio.StreamWriter,
 ) -> None:
     client, bounded = _Client(service, model), cast(asyncio.StreamReader, _Bounded(reader))
-    with closing(writer), suppress(ConnectionError, TimeoutError, asyncio.IncompleteReadError):
+
+    async def read() -> Event | None:
+        return await asyncio.wait_for(async_read_event(bounded), service.limits.idle_seconds)
+
+    async def write(event: Event) -> None:
+        await asyncio.wait_for(async_write_event(event, writer), service.limits.idle_seconds)
+
+    with closing(writer), suppress(OSError, asyncio.IncompleteReadError):  # A timeout is an OSError too.
         try:
-            with service.streams.one():
-                while event := await asyncio.wait_for(async_read_event(bounded), service.limits.idle_seconds):
+            # A client counts as a stream from its first whole event, so that silent ones keep nobody out.
+            if not (event := await read()):
+                return
+            with service.streams.one(), connection.in_use():
+                while event:
                     if reply := await client.answer(event):
-                        await async_write_event(reply, writer)
+                        await write(reply)
+                    event = await read()
         except (Refusal, EarwiseError) as error:
-            await async_write_event(Error(str(error)).event(), writer)
+            await write(Error(str(error)).event())
         except (KeyError, TypeError, AttributeError) as error:  # how the package meets a malformed event
-            await async_write_event(Error(f"The event is malformed: {error!r}.").event(), writer)
+            await write(Error(f"The event is malformed: {error!r}.").event())
 
 
 class _Client:
@@ -75,12 +91,12 @@ class _Client:
         return None
 
     def _add(self, chunk: AudioChunk) -> None:
-        own, limits = (chunk.rate, chunk.width, chunk.channels), self._service.limits
-        if chunk.width not in (1, 2, 4) or min(own) < 1 or (self._audio and own != self._format):
+        layout, limits = (chunk.rate, chunk.width, chunk.channels), self._service.limits
+        if chunk.width not in (1, 2, 4) or min(layout) < 1 or (self._audio and layout != self._format):
             raise AudioError("The chunks of a clip must share one format, with 1, 2 or 4 bytes a sample.")
         self._audio += chunk.audio
-        self._format = own
-        if len(self._audio) > min(limits.seconds * math.prod(own), limits.megabytes * 1e6):
+        self._format = layout
+        if len(self._audio) > min(limits.seconds * math.prod(layout), limits.megabytes * 1e6):
             raise TooLong(f"The audio is over the limit of {limits.seconds:g} s or {limits.megabytes:g} MB.")
 
     async def _transcribe(self, audio: bytearray) -> str:
@@ -116,11 +132,11 @@ def _describe(model: CommandModel) -> info.Info:
         "version": metadata.version("earwise"),
     }
     # With no language, Home Assistant would offer the service in no pipeline.
-    own: dict[str, Any] = about | {
+    about_model: dict[str, Any] = about | {
         "name": model.folder.path.resolve().name,
         "languages": [model.folder.description.language or "en"],
     }
     return info.Info(
-        asr=[info.AsrProgram("Earwise", **about, models=[info.AsrModel(**own)])],
-        intent=[info.IntentProgram("Earwise", **about, models=[info.IntentModel(**own)])],
+        asr=[info.AsrProgram("Earwise", **about, models=[info.AsrModel(**about_model)])],
+        intent=[info.IntentProgram("Earwise", **about, models=[info.IntentModel(**about_model)])],
     )
