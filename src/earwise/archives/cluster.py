@@ -30,12 +30,14 @@ def on_cluster(model: Model, jobs: Sequence[Job], address: str, threads: int) ->
     except (ConnectionError, ValueError) as error:
         raise EarwiseError(f"--ray {address}: {error}") from None
     try:
-        files = ray.put({path.name: path.read_bytes() for path in model.folder.runtime_files()})
+        files = ray.put(model.folder.runtime_contents())
         task, shared = ray.remote(_run).options(num_cpus=threads), (Path.cwd(), threads, model.thresholds)
         count = max(int(ray.cluster_resources().get("CPU", 1)), 1)
         groups, _ = workers.grouped(jobs)
         # Inside a list, the files are fetched only by a worker that lacks them.
-        yield from workers.in_order(groups, lambda own: task.remote([files], *shared, own).future(), count)
+        yield from workers.in_order(
+            groups, lambda group: task.remote([files], *shared, group).future(), count
+        )
     except ray.exceptions.RayError as error:
         raise EarwiseError(f"The cluster failed: {error}") from None
     finally:

@@ -1,12 +1,12 @@
 """What was named on the command line, as one job for each result. One bad input does not stop the others."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from earwise.audio import decoding, turn_finding
+from earwise.audio import call_files, decoding
 from earwise.audio.segments import Segment
 from earwise.documents import read_text
 from earwise.errors import AudioError, SettingsError, SourceError
@@ -18,11 +18,26 @@ TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".list", ".xlsx", ".xlsm", ".xls", ".o
 
 
 @dataclass(frozen=True)
+class Origin:
+    """Where a turn was heard, and its text if a table gave one."""
+
+    path: str | None
+    channel: int | None
+    text: str | None
+
+    @classmethod
+    def of(cls, turn: Segment) -> "Origin":
+        return cls(decoding.path_of(turn.audio), turn.channel, turn.text)
+
+
+@dataclass(frozen=True)
 class Outcome:
     path: str
     result: Command | Call | None = None
     error: str | None = None
-    conversation: str | None = None  # The name of a call that came from a table or a corpus.
+    conversation: str | None = None  # The name of a call from a table, a corpus or several files.
+    origins: tuple[Origin, ...] = ()  # of each turn of a call
+    recordings: tuple[str, ...] = ()  # of a call whose turns were found, and not given
 
 
 @dataclass(frozen=True)
@@ -40,8 +55,9 @@ class Job:
         try:
             if isinstance(model, CommandModel):
                 return Outcome(path, model.predict(path))
-            call = model.predict(None if self.turns else self.files, speakers=self.speakers, turns=self.turns)
-            return Outcome(path, call, None, self.conversation)
+            turns = self.turns or model.find_turns(self.files, speakers=self.speakers)
+            call, origins = model.predict(turns=turns), tuple(map(Origin.of, turns))
+            return Outcome(path, call, None, self.conversation, origins, () if self.turns else self.files)
         except (AudioError, SourceError) as error:
             return Outcome(path, None, str(error), self.conversation)
 
@@ -56,22 +72,33 @@ def plan(model: Model, inputs: Sequence[str], speakers: list[str] | None, togeth
     is_calls = not isinstance(model, CommandModel)
     if not is_calls and (speakers or together):
         raise SettingsError("--speakers and --together are for calls, and this is a model of commands.")
-    if together or _is_one_file_each(inputs, speakers):
+    if together:
         return [Job(tuple(inputs), speakers)]
-    jobs: list[Job] = []
+    found: list[str | Job] = []
     for given in inputs:
         try:
-            jobs += _jobs(given, is_calls, speakers)
+            found += _expand(given, is_calls)
         except SourceError as error:
-            jobs.append(Job((given,), error=str(error)))
-    return jobs
+            found.append(Job((given,), error=str(error)))
+    if not speakers:
+        return [Job((item,)) if isinstance(item, str) else item for item in found]
+    files = [item for item in found if isinstance(item, str)]
+    calls = call_files.gather(files, speakers, [Path(given) for given in inputs if Path(given).is_dir()])
+    if files == list(inputs) and len(calls) == len(files) == len(speakers) > 1 and call_files.are_mono(files):
+        return [Job(tuple(files), speakers)]  # As many mono files as named speakers can only be one call.
+    places = {item: index for index, item in reversed(list(enumerate(found))) if isinstance(item, str)}
+    jobs = [(index, item) for index, item in enumerate(found) if isinstance(item, Job)]
+    for call in calls:
+        name = call.name if len(call.files) > 1 else None
+        jobs.append((min(places[file] for file in call.files), Job(call.files, call.speakers, None, name)))
+    return [job for _, job in sorted(jobs, key=lambda placed: placed[0])]
 
 
-def _jobs(given: str, is_calls: bool, speakers: list[str] | None) -> Iterator[Job]:
+def _expand(given: str, is_calls: bool) -> Sequence[str | Job]:
+    """The audio files that an input stands for, or a job for each call whose turns it gives."""
     path = Path(given)
     if not path.is_dir() and path.suffix.lower() not in TABLE_SUFFIXES:
-        yield Job((given,), speakers)
-        return
+        return [given]
     from earwise import sources  # One clip is answered sooner without it.
 
     files = None
@@ -82,14 +109,15 @@ def _jobs(given: str, is_calls: bool, speakers: list[str] | None) -> Iterator[Jo
     if files == []:
         raise SourceError(f"{given}: there are no audio files in it.")
     if files:
-        yield from (Job((str(file),), speakers) for file in files)
-        return
+        return list(map(str, files))
     data = sources.read([given])
     if not is_calls or not isinstance(data, sources.Conversations):
         raise SourceError(f"{given} holds conversations, and this is a model of commands.")
+    jobs = []
     for call in data.calls:
         named = dict.fromkeys(str(turn.audio) for turn in call.turns if turn.audio is not None)
-        yield Job(tuple(named) or (given,), speakers, call.turns, call.name)
+        jobs.append(Job(tuple(named) or (given,), None, call.turns, call.name))
+    return jobs
 
 
 def _listed(path: Path) -> list[Path] | None:
@@ -108,14 +136,6 @@ def _listed(path: Path) -> list[Path] | None:
         written = [row["path"] for row in found.rows]
     # A list that `find` wrote has paths from the current folder.
     return [
-        table.located(path.parent, own) or table.located(Path(), own) or path.parent / own
-        for own in filter(None, written)
+        table.located(path.parent, entry) or table.located(Path(), entry) or path.parent / entry
+        for entry in filter(None, written)
     ]
-
-
-def _is_one_file_each(inputs: Sequence[str], speakers: list[str] | None) -> bool:
-    """As many mono files as named speakers can only be one call."""
-    try:
-        return len(speakers or []) == len(inputs) > 1 and all(map(turn_finding.is_mono, inputs))
-    except AudioError:
-        return False

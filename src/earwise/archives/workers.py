@@ -7,12 +7,12 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 
 from earwise import progress
 from earwise.archives.jobs import Job, Outcome
-from earwise.errors import EarwiseError
+from earwise.errors import EarwiseError, ModelError
 from earwise.runtime.loading import Model, load
 from earwise.runtime.thresholds import Thresholds
 
@@ -30,9 +30,14 @@ def on_this_machine(model: Model, jobs: Sequence[Job], processes: int, threads: 
         return
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # for the workers
     pool = ProcessPoolExecutor(processes, multiprocessing.get_context("spawn"), _start)
+    task = partial(run, model.folder.path, threads, model.thresholds, fingerprint=model.folder.fingerprint)
+    finished = 0
     try:
-        shared = model.folder.path, threads, model.thresholds
-        yield from in_order(groups, lambda group: pool.submit(run, *shared, group), processes)
+        for outcome in in_order(groups, lambda group: pool.submit(task, group), processes):
+            finished += 1
+            yield outcome
+    except ModelError:  # The folder was replaced before a worker opened it. This process still has the model.
+        yield from (job.run(model) for job in jobs[finished:])
     except BrokenExecutor:
         raise EarwiseError("A worker was killed, perhaps for lack of memory. Try fewer --jobs.") from None
     finally:
@@ -64,8 +69,12 @@ def in_order(
         yield from waiting.popleft().result()
 
 
-def run(folder: Path, threads: int, thresholds: Thresholds, jobs: list[Job]) -> list[Outcome]:
+def run(
+    folder: Path, threads: int, thresholds: Thresholds, jobs: list[Job], fingerprint: str | None = None
+) -> list[Outcome]:
     model = _loaded(folder, threads)
+    if fingerprint not in (None, model.folder.fingerprint):
+        raise ModelError(f"{folder} holds another model now.")
     model.thresholds = thresholds
     return [job.run(model) for job in jobs]
 

@@ -80,7 +80,7 @@ def _tracks(audio: decoding.Audio, sample_rate: int | None, mixed: bool, max_sec
     power, scale = np.pad(np.concatenate(powers, axis=1), ((0, 0), (0, 1))), np.sqrt(products.diagonal())
     if mixed or (products >= SAME_SOUND * np.outer(scale, scale) + 1e-12).all() or len(power) == 1:
         return [Track(audio, None, activity.levels_db(power.mean(axis=0)))]
-    return [Track(audio, n, activity.levels_db(own)) for n, own in enumerate(power)]
+    return [Track(audio, n, activity.levels_db(row)) for n, row in enumerate(power)]
 
 
 def _active(tracks: list[Track]) -> list[np.ndarray]:
@@ -91,10 +91,10 @@ def _active(tracks: list[Track]) -> list[np.ndarray]:
         speech_db = np.percentile(track.levels[above], 90) if above.any() else np.inf
         relative.append(track.levels - speech_db)
         loud.append(above & (relative[-1] > -BELOW_SPEECH_DB))
-    for own, flags in enumerate(loud):
-        for other in set(range(len(tracks))) - {own}:
+    for index, flags in enumerate(loud):
+        for other in set(range(len(tracks))) - {index}:
             shared = min(len(flags), len(relative[other]))
-            flags[:shared] &= relative[own][:shared] > relative[other][:shared] - BELOW_OTHER_DB
+            flags[:shared] &= relative[index][:shared] > relative[other][:shared] - BELOW_OTHER_DB
     return loud
 
 

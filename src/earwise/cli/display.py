@@ -51,7 +51,11 @@ def as_json(result: dict[str, Any]) -> None:
 def json_lines(outcomes: Iterable[Outcome]) -> None:
     for outcome in outcomes:
         named = {"conversation": outcome.conversation} if outcome.conversation else {}
-        found = outcome.result.to_dict() if outcome.result else {"error": outcome.error}
+        found: dict[str, Any] = outcome.result.to_dict() if outcome.result else {"error": outcome.error}
+        has_several_files = len({*outcome.recordings, *(origin.path for origin in outcome.origins)}) > 1
+        for turn, origin in zip(found.get("turns", []), outcome.origins, strict=False):
+            turn |= {"path": origin.path} if has_several_files else {}
+            turn |= {"text": origin.text} if origin.text else {}
         as_json({"path": None} | named | found | {"path": outcome.path})
 
 
@@ -62,6 +66,7 @@ def as_csv(outcomes: Iterable[Outcome], model: Model) -> None:
     if isinstance(model, CommandModel):
         header = ["path", "understood", "intent", "confidence", *model.slots]
     else:
+        score_columns = [f"score:{act}" for act in model.acts]
         header = [
             "conversation",
             "path",
@@ -69,7 +74,9 @@ def as_csv(outcomes: Iterable[Outcome], model: Model) -> None:
             "start",
             "end",
             "acts",
-            *(f"score:{a}" for a in model.acts),
+            *score_columns,
+            "channel",
+            "text",
         ]
     writer.writerow(map(as_text, header))
     for outcome in outcomes:
@@ -81,16 +88,14 @@ def _csv_rows(outcome: Outcome, model: Model) -> Iterator[list[object]]:
     result, path = outcome.result, printable(outcome.path)
     if isinstance(result, Command) and isinstance(model, CommandModel):
         yield [path, result.understood, result.intent, result.confidence, *map(result.slots.get, model.slots)]
-    for turn in result.turns if isinstance(result, Call) else []:
-        acts = "|".join(turn.acts)
+    for turn, origin in zip(result.turns if isinstance(result, Call) else [], outcome.origins, strict=True):
+        place = outcome.conversation or path, printable(origin.path or ""), turn.speaker, turn.start, turn.end
         yield [
-            outcome.conversation or path,
-            path,
-            turn.speaker,
-            turn.start,
-            turn.end,
-            acts,
+            *place,
+            "|".join(turn.acts),
             *turn.scores.values(),
+            origin.channel,
+            printable(origin.text or ""),
         ]
 
 

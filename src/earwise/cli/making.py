@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 import earwise
+from earwise import destinations
 from earwise.cli import display
 from earwise.cli.options import AsJson, Config, Device, Language, Slots, Speakers, Threshold, thresholds
 from earwise.errors import needs_extra
@@ -99,6 +100,7 @@ def reproduce(
     as_json: AsJson = False,
 ) -> None:
     """Rerun a table of one of the papers. Finished runs are kept, so it goes on where it stopped."""
+    destinations.check_folder(output)
     with needs_extra("train"):
         from earwise.papers.reproduce import reproduce
     options = {"language": language, "device": device}
@@ -123,8 +125,8 @@ def presets(
         print(yaml.safe_dump(values, sort_keys=False), end="")
     else:
         rows = [
-            [key, " and ".join(settings.jobs_of(key)), own["summary"]]
-            for key, own in settings.presets().items()
+            [key, " and ".join(settings.jobs_of(key)), preset["summary"]]
+            for key, preset in settings.presets().items()
         ]
         display.table(["Preset", "For", "What it is"], rows)
 

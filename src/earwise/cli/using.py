@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 import earwise
-from earwise import progress
+from earwise import destinations, progress
 from earwise.archives import jobs, workers
 from earwise.audio.decoding import SAMPLE_RATE
 from earwise.cli import display
@@ -58,7 +58,9 @@ def predict(
     """Say what each command means, or what each turn of a call does."""
     if as_json and as_csv:
         raise SettingsError("Choose one of --json and --csv.")
-    _check_report(report, report_audio)
+    if output:
+        destinations.check_file(output, [*audio, report])
+    _check_report(report, report_audio, audio)
     loaded, failures = earwise.load(model, threads, **thresholds(threshold)), []
     planned = jobs.plan(loaded, audio, names(speakers), together)
     run = partial(workers.on_this_machine, loaded, processes=processes or cores() // threads, threads=threads)
@@ -82,10 +84,7 @@ def predict(
             outcomes = kept.completed(
                 planned, lambda todo: progress.track(run(todo), "Predicting", len(todo))
             )
-            file = stack.enter_context(
-                output.open("w", encoding="utf-8", errors="backslashreplace", newline="")
-            )
-            stack.enter_context(redirect_stdout(file))
+            stack.enter_context(redirect_stdout(kept.output))
             as_csv = as_csv or (output.suffix.lower() == ".csv" and not as_json)
         else:
             outcomes = run(planned)
@@ -118,7 +117,7 @@ def evaluate(
     threads: Threads = 1,
 ) -> None:
     """Score a model."""
-    _check_report(report, report_audio)
+    _check_report(report, report_audio, [source])
     loaded = earwise.load(model, threads, **thresholds(threshold))
     scores = earwise.evaluate(loaded, source, split=split, slots=names(slots))
     if report:
@@ -197,11 +196,11 @@ def serve(
     running.serve(service.Service(loaded, limits), host, port, wyoming, no_key)
 
 
-def _check_report(report: Path | None, has_audio: bool) -> None:
+def _check_report(report: Path | None, has_audio: bool, inputs: Iterable[str | Path]) -> None:
     """Before the work, which may take hours."""
     if has_audio and not report:
         raise SettingsError("--report-audio needs --report FILE.html.")
-    if report and report.suffix.lower() not in (".html", ".htm"):
-        raise SettingsError(f"--report {report}: the name must end in .html.")
-    if report and not report.parent.is_dir():
-        raise SettingsError(f"--report {report}: there is no folder {report.parent}.")
+    if report:
+        from earwise import reports
+
+        reports.check_destination(report, inputs)

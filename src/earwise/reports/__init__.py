@@ -6,7 +6,9 @@ from typing import Any
 
 import jinja2
 
+from earwise import destinations
 from earwise.archives.jobs import Outcome
+from earwise.errors import SettingsError
 from earwise.evaluation.acts import ActScores
 from earwise.evaluation.commands import CommandScores
 from earwise.progress import log
@@ -16,14 +18,30 @@ from earwise.runtime.commands import CommandModel
 from earwise.runtime.loading import Model
 
 FAILURES_SHOWN = 100
+SIGNATURE, SIGNATURE_WITHIN_BYTES = b"</h1>\n<p>The Earwise model ", 16_000  # from base.html
+
+
+def check_destination(path: Path, inputs: Iterable[str | Path]) -> None:
+    """A report may replace an earlier report, and nothing else."""
+    if path.suffix.lower() not in (".html", ".htm"):
+        raise SettingsError(f"--report {path}: the name must end in .html.")
+    destinations.check_file(path, inputs)
+    if path.exists():
+        with path.open("rb") as file:
+            start = file.read(SIGNATURE_WITHIN_BYTES).replace(b"\r", b"")
+        if start and SIGNATURE not in start:
+            raise SettingsError(f"{path} exists and is no report, so it is left alone. Choose another name.")
 
 
 def of_scores(scores: CommandScores | ActScores, model: Model, path: Path, with_audio: bool) -> None:
     if isinstance(scores, CommandScores):
         name, found = "command-scores.html", commands.analysis(scores)
+        has_results = len(scores.clips) > len(scores.unreadable)
     else:
         name, found = "call-scores.html", calls.analysis(scores)
-    _write(name, path, model, with_audio, scores.unreadable, scores=scores, **found)
+        has_results = any(call.turns for _, call in scores.predictions)
+    if has_results or _may_write_empty(path):
+        _write(name, path, model, with_audio, scores.unreadable, scores=scores, **found)
 
 
 def of_predictions(
@@ -31,11 +49,21 @@ def of_predictions(
 ) -> Iterator[Outcome]:
     """Pass the outcomes on, and write the report after the last."""
     batch, failures = commands.Batch() if isinstance(model, CommandModel) else calls.Batch(model.acts), []
+    has_results = False
     for outcome in outcomes:
+        has_results |= outcome.result is not None
         batch.add(outcome) if outcome.result else failures.append(str(outcome.error))
         yield outcome
     name = "commands.html" if isinstance(model, CommandModel) else "calls.html"
-    _write(name, path, model, with_audio, failures, batch=batch)
+    if has_results or _may_write_empty(path):
+        _write(name, path, model, with_audio, failures, batch=batch)
+
+
+def _may_write_empty(path: Path) -> bool:
+    """A mistyped input or an unmounted drive must not cost the user a good report."""
+    if exists := path.exists():
+        log.warning("No input could be read, so %s is left as it was.", path)
+    return not exists
 
 
 def _write(name: str, path: Path, model: Model, with_audio: bool, failures: list[str], **values: Any) -> None:
@@ -55,7 +83,7 @@ def _write(name: str, path: Path, model: Model, with_audio: bool, failures: list
         failure_count=len(failures),
         **values,
     )
-    path.write_text(page, encoding="utf-8", errors="backslashreplace")
+    destinations.replace_file(path.resolve(), page.encode("utf-8", "backslashreplace"))
     log.info("Wrote %s.", path)
 
 

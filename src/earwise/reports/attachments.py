@@ -7,6 +7,7 @@ import zipfile
 from collections.abc import Iterable, Sequence
 
 import av
+import numpy as np
 
 from earwise.audio import decoding, segments
 from earwise.audio.decoding import SAMPLE_RATE
@@ -31,16 +32,24 @@ class Recorder:
     def __init__(self) -> None:
         self._seconds_left = float(AUDIO_SECONDS)
 
-    def __call__(self, audio: str | segments.Segment | None) -> str | None:
-        if audio is None:
+    def __call__(self, audio: str | segments.Segment | Sequence[str | segments.Segment] | None) -> str | None:
+        """Several recordings are mixed. Several turns are too, each at its time since the first began."""
+        if not audio:
             return None
+        parts = [audio] if isinstance(audio, str | segments.Segment) else audio
+        turns = [part for part in parts if isinstance(part, segments.Segment)]
+        first = min((turn.start or 0 for turn in turns), default=0)
+        if any((turn.end or 0) - first > self._seconds_left for turn in turns):
+            return None
+        samples = np.zeros(0, np.float32)
         try:
-            if isinstance(audio, str):
-                samples = decoding.read(audio, max_seconds=self._seconds_left)
-            else:
-                [(_, samples)] = segments.cut([audio], SAMPLE_RATE)
+            for path in (part for part in parts if isinstance(part, str)):
+                samples = _mixed(samples, decoding.read(path, max_seconds=self._seconds_left), 0)
+            for index, sound in segments.cut(turns, SAMPLE_RATE):
+                samples = _mixed(samples, sound, round(((turns[index].start or 0) - first) * SAMPLE_RATE))
         except AudioError:
             return None
+        samples /= max(np.abs(samples).max(), 1)
         if len(samples) > self._seconds_left * SAMPLE_RATE:
             return None
         self._seconds_left -= len(samples) / SAMPLE_RATE
@@ -50,6 +59,13 @@ class Recorder:
             for block in (decoding.as_frame(samples[None], SAMPLE_RATE), None):
                 container.mux(track.encode(block))
         return _url("audio/ogg", packed.getvalue())
+
+
+def _mixed(samples: np.ndarray, sound: np.ndarray, offset: int) -> np.ndarray:
+    if (missing := offset + len(sound) - len(samples)) > 0:
+        samples = np.pad(samples, (0, missing))
+    samples[offset : offset + len(sound)] += sound
+    return samples
 
 
 def _url(kind: str, content: bytes) -> str:

@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from earwise.archives.jobs import Outcome
+from earwise.archives.jobs import Origin, Outcome
+from earwise.audio.segments import Segment
 from earwise.evaluation.acts import ActScores, macro_f1, micro_f1, table
 from earwise.labels import fold
 from earwise.reports.attachments import zipped_csv
@@ -23,7 +24,7 @@ ROWS_SHOWN, SPEAKERS_SHOWN = 500, 6
 @dataclass(frozen=True)
 class Timeline:
     name: str
-    path: str | None
+    audio: Sequence[str | Segment]  # what its player plays
     length: float  # in seconds, or in turns where they have no times in one recording
     is_timed: bool
     lanes: dict[str, list[tuple[float, float, Turn]]]
@@ -53,7 +54,7 @@ class Batch:
             and 0 < len(call.turns) <= TIMELINE_TURNS - self._drawn_turns
         ):
             self._drawn_turns += len(call.turns)
-            self.timelines.append(_timeline(name, call))
+            self.timelines.append(_timeline(name, call, outcome))
 
     @property
     def speakers(self) -> list[str]:
@@ -73,13 +74,19 @@ class Batch:
         return zipped_csv("acts-per-call.csv", [["call", "turns", *self.acts], *self.rows])
 
 
-def _timeline(name: str, call: Call) -> Timeline:
+def _timeline(name: str, call: Call, outcome: Outcome) -> Timeline:
     is_timed, lanes = all(turn.end for turn in call.turns), defaultdict(list)
     for number, turn in enumerate(call.turns):
         start, end = (turn.start or 0, turn.end or 0) if is_timed else (number, number + 0.9)
         lanes[turn.speaker or ""].append((start, end, turn))
     length = max(end for lane in lanes.values() for _, end, _ in lane)
-    return Timeline(name, call.path, length, is_timed, dict(sorted(lanes.items())))
+    # Of a table's call only the turns are played, since its files may hold other calls too.
+    turns = [
+        Segment(turn.start, turn.end, channel=origin.channel, audio=origin.path)
+        for turn, origin in zip(call.turns, outcome.origins, strict=False)
+        if is_timed and origin.path
+    ]
+    return Timeline(name, outcome.recordings or turns, length, is_timed, dict(sorted(lanes.items())))
 
 
 def analysis(scores: ActScores) -> dict[str, Any]:
@@ -88,12 +95,15 @@ def analysis(scores: ActScores) -> dict[str, Any]:
     batch, columns, pairs = Batch(known), {fold(act): index for index, act in enumerate(acts)}, []
     for labelled, call in scores.predictions:
         if call.turns:
-            batch.add(Outcome(labelled.name, call))
+            batch.add(Outcome(labelled.name, call, origins=tuple(map(Origin.of, labelled.turns))))
         found = call.turns or [Turn(None, None, None, [], {})] * len(labelled.turns)
         pairs += [
-            (own, turn) for own, turn in zip(labelled.turns, found, strict=True) if own.acts is not None
+            (label, turn) for label, turn in zip(labelled.turns, found, strict=True) if label.acts is not None
         ]
-    truth, given = table([own.acts or () for own, _ in pairs], acts), table([t.acts for _, t in pairs], acts)
+    truth, given = (
+        table([label.acts or () for label, _ in pairs], acts),
+        table([t.acts for _, t in pairs], acts),
+    )
     chances, places = np.full(truth.shape, -1.0), [columns[fold(act)] for act in known]
     for row, (_, turn) in zip(chances, pairs, strict=True):
         row[places] = list(turn.scores.values()) or -1
@@ -102,14 +112,14 @@ def analysis(scores: ActScores) -> dict[str, Any]:
     wrong = np.flatnonzero((missed | extra).any(axis=1))
     for row in wrong:
         sides = (
-            names[np.flatnonzero(own[row]) if own[row].any() else [-1]].tolist() for own in (missed, extra)
+            names[np.flatnonzero(side[row]) if side[row].any() else [-1]].tolist() for side in (missed, extra)
         )
         confusions.update(product(*sides))
     harm = (np.abs(truth - chances.clip(0)) * (missed | extra)).sum(axis=1)
     return {
         "batch": batch,
         "curves": {
-            title: np.array([figure(truth, chances >= own) for own in THRESHOLDS])
+            title: np.array([figure(truth, chances >= threshold) for threshold in THRESHOLDS])
             for title, figure in (("Micro-F1", micro_f1), ("Macro-F1", macro_f1))
         },
         "confusions": confusions.most_common(CONFUSIONS_SHOWN),

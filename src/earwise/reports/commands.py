@@ -22,9 +22,9 @@ def closest(result: Command) -> Meaning | None:
 
 def analysis(scores: CommandScores) -> dict[str, Any]:
     rows = [
-        (own.truth is not None, (found := closest(own.result)) is not None, own.result.confidence)
-        + (bool(own.truth and found and own.truth.key == found.key),)
-        for own in scores.clips
+        (clip.truth is not None, (found := closest(clip.result)) is not None, clip.result.confidence)
+        + (bool(clip.truth and found and clip.truth.key == found.key),)
+        for clip in scores.clips
     ]
     is_command, has_answer, confidence, is_same = np.array(rows).reshape(-1, 4).T
     accepted = (confidence >= THRESHOLDS[:, None]) * has_answer
@@ -34,14 +34,14 @@ def analysis(scores: CommandScores) -> dict[str, Any]:
         curves["Misunderstood"] = accepted @ (is_command - is_same) / scores.commands
     if scores.not_commands:
         curves["Other sounds accepted"] = accepted @ (1 - is_command) / scores.not_commands
-    wrong = [own for own in scores.clips if not is_right(own.truth, own.result)]
+    wrong = [clip for clip in scores.clips if not is_right(clip.truth, clip.result)]
     # A confident wrong answer does the most harm, then a command that was not even close.
-    wrong.sort(key=lambda own: -own.result.confidence if own.result.understood else own.result.confidence)
-    confusions = Counter(pair for own in wrong for pair in _confusions(own.truth, own.result))
+    wrong.sort(key=lambda clip: -clip.result.confidence if clip.result.understood else clip.result.confidence)
+    confusions = Counter(pair for clip in wrong for pair in _confusions(clip.truth, clip.result))
     return {
         "curves": curves,
         "confusions": confusions.most_common(CONFUSIONS_SHOWN),
-        "worst": [(own, closest(own.result)) for own in wrong[:CLIPS_SHOWN]],
+        "worst": [(clip, closest(clip.result)) for clip in wrong[:CLIPS_SHOWN]],
     }
 
 
@@ -56,7 +56,7 @@ def _confusions(truth: Meaning | None, result: Command) -> list[tuple[str, objec
                 found.intent if found else "not understood",
             )
         ]
-    want, got = ({fold(name): value for name, value in own.slots.items()} for own in (truth, found))
+    want, got = ({fold(name): value for name, value in meaning.slots.items()} for meaning in (truth, found))
     spelled = {fold(name): name for name in [*truth.slots, *found.slots]}
     pairs = ((name, want.get(key, "–"), got.get(key, "–")) for key, name in spelled.items())
     return [(name, label, answer) for name, label, answer in pairs if fold(label) != fold(answer)]

@@ -1,6 +1,7 @@
 """The model that gives the dialog acts of every turn of a call."""
 
 import logging
+import math
 from collections import deque
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -36,6 +37,15 @@ def who_speaks(speakers: Sequence[str | None], roles: Sequence[str], size: int) 
         relation = SAME_SPEAKER if name == names[-1] else OTHER_SPEAKER
         codes.append((known.get(name or "", 0), relation if name and names[-1] else UNKNOWN_SPEAKER))
     return np.array(codes).T
+
+
+def _check_times(turn: Segment, place: str) -> None:
+    """For times that cut no audio, so the limit on a turn's length does not apply."""
+    start = turn.start or 0
+    if not 0 <= start < math.inf:
+        raise SourceError(f"{place}: its start, {start:g} s, is not a time in the call.")
+    if turn.end is not None and not start < turn.end < math.inf:
+        raise SourceError(f"{place}: it ends at {turn.end:g} s, which is not after its start at {start:g} s.")
 
 
 class ConversationModel:
@@ -97,13 +107,7 @@ class ConversationModel:
         several: Any = audio if isinstance(audio, list | tuple) else [] if audio is None else [audio]
         recordings = [decoding.repeatable(recording) for recording in several]
         if turns is None:
-            if self.reads_text or not recordings:
-                needs = (
-                    "text: give it a turns table, or turns=" if self.reads_text else "speech: give it audio"
-                )
-                raise SourceError(f"{self.folder.path} predicts from {needs}.")
-            self._check_speakers(speakers)
-            turns = turn_finding.find(recordings, sample_rate, speakers, max_seconds)
+            turns = self.find_turns(recordings, sample_rate, speakers, max_seconds)
         elif speakers or len(recordings) > 1:
             raise SettingsError(
                 "Given turns name their own speakers, and their own audio if there are several."
@@ -113,9 +117,25 @@ class ConversationModel:
         path = decoding.path_of(recordings[0]) if recordings else None
         return Call(path, self._run(turns, sample_rate))
 
+    def find_turns(
+        self,
+        recordings: Sequence[decoding.Audio],
+        sample_rate: int | None = None,
+        speakers: Sequence[str] | None = None,
+        max_seconds: float = turn_finding.MAX_SECONDS,
+    ) -> list[Segment]:
+        """The turns that `predict` finds in the recordings of one call, each with its audio and channel."""
+        if self.reads_text or not recordings:
+            needs = "text: give it a turns table, or turns=" if self.reads_text else "speech: give it audio"
+            raise SourceError(f"{self.folder.path} predicts from {needs}.")
+        self._check_speakers(speakers)
+        return turn_finding.find(recordings, sample_rate, speakers, max_seconds)
+
     def _run(self, turns: Sequence[Segment], sample_rate: int | None) -> list[Turn]:
         live = self.open()
         if self.reads_text:
+            for number, turn in enumerate(turns, start=1):
+                _check_times(turn, turn.place or f"Turn {number}")
             return [live._add_text(turn) for turn in turns]
         vectors = {index: self._hear(samples) for index, samples in segments.cut(turns, sample_rate)}
         return [live._append(vectors.pop(index), turn) for index, turn in enumerate(turns)]
@@ -158,9 +178,10 @@ class Conversation:
     ) -> Turn:
         """The acts of the next turn, from its whole audio or, for a text model, its text.
 
-        `start` and `end` are only passed on to the result.
+        `start` and `end` are only passed on to the result. A turn must end after it starts.
         """
         turn = Segment(start, end, speaker, text=text)
+        _check_times(turn, "The turn")
         if self._model.reads_text:
             return self._add_text(turn)
         if audio is None:
