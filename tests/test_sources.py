@@ -74,6 +74,8 @@ def test_slots_can_be_chosen(read):
         ("file,intent\na.wav,x\n", "no header has a 'path'"),
         ("path,intent\naudio/z.wav,x\n", "line 2: there is no file"),
         ("path;level\naudio/a.wav;1,200\n", "line 2: the mark in '1,200'"),
+        ("path,intent,room\naudio/a.wav,x,#N/A\n", "line 2: '#N/A' under 'room' is a spreadsheet's error"),
+        ("conversation,text,acts\nc1,hi,#REF!\n", "'#REF!' under 'acts'"),
         ("path,intnet\naudio/a.wav,x\n", "should the column 'intnet' be 'intent'"),
         ("path,intent\naudio/a.wav,x,y\n", "line 2: 3 cells under 2 columns"),
         ("path,intent,split\naudio/a.wav,x,tset\n", "line 2: the split 'tset'"),
@@ -249,7 +251,7 @@ def test_an_act_that_may_be_two_is_refused(read, cell):
         (["21.50", "2.15E+01", "+21.5", "215e-1", "21.499999999999996"], 21.5),
         (["−0,50", "-,5", "-5,0E-01"], -0.5),
         (["20.00", "2E+01", "20"], 20),
-        (["living room", "living_room", "Living-Room"], "living room"),
+        (["living room", "living_room", "Living-Room", "living room.", "ｌiving room"], "living room"),
         (["2E5"], "2E5"),
     ],
 )

@@ -28,7 +28,7 @@ def fold(value: Value) -> str:
 
 def loosely(value: Value) -> str:
     """The form in which typed labels are taken for one: "turn_on" is "Turn on", and "+21.50" is 21.5."""
-    text = fold(value)
+    text = unicodedata.normalize("NFKC", fold(value)).removesuffix(".")
     if re.fullmatch(r"[-+]?(0|[1-9][0-9]{0,14})(\.[0-9]+)?", text):
         return fold(float(text))
     return re.sub(r"(?<=[^\W\d_])[-_\N{HYPHEN}-\N{EN DASH}](?=[^\W_])", " ", text.replace("\u2019", "'"))

@@ -120,6 +120,7 @@ def _marks_other_sounds(intent: str) -> bool:
 def _meaning(row: Row, table: Table, columns: list[str]) -> Meaning | None:
     if _marks_other_sounds(row["intent"]):
         return None
+    row.check_labels("intent", *columns)
     if "intent" in table.columns and not row["intent"]:
         raise SourceError(f"{row.place}: the intent is empty. For other sounds, write {NOT_A_COMMAND}.")
     slots = {

@@ -26,6 +26,7 @@ _NUMBER = re.compile(r"-?(\d+|[1-9]\d{0,2}([., ])\d{3}(\2\d{3})*(?!\2))([.,]\d+)
 # With an exponent, or with no digit before it, a mark cannot be one that sets off thousands.
 _UNGROUPED_NUMBER = re.compile(r"-?(\d[.,]\d+e[-+]?\d{1,3}|\d+e[-+]\d{1,3}|[.,]\d+)", re.IGNORECASE)
 _FRACTIONAL_NUMBER = re.compile(r"-?(0|[1-9]\d{0,14})\.\d+")
+_SPREADSHEET_ERROR = re.compile(r"#(N/A|NAME\?|(DIV/0|VALUE|REF|NUM|NULL|SPILL)!)")
 _SPLITS = {"train": "train", "training": "train", "test": "test", "testing": "test"} | dict.fromkeys(
     ["valid", "validation", "val", "dev"], "valid"
 )
@@ -42,6 +43,13 @@ class Row:
 
     def __getitem__(self, column: str) -> str:
         return self.cells.get(column, "")
+
+    def check_labels(self, *columns: str) -> None:
+        for column in columns:
+            if _SPREADSHEET_ERROR.fullmatch(self[column]):
+                raise SourceError(
+                    f"{self.place}: '{self[column]}' under '{column}' is a spreadsheet's error. Mend it."
+                )
 
     def split(self) -> str | None:
         if self["split"] and not split_named(self["split"]):

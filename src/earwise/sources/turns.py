@@ -126,6 +126,7 @@ def _check_columns(table: Table) -> None:
 def _turn(row: Row, table: Table) -> LabelledTurn:
     if not row["path"] and not row["text"]:
         raise SourceError(f"{row.place}: the turn has neither a path nor text.")
+    row.check_labels("acts", "speaker")
     acts = _acts(row["acts"])
     named = tuple(act for act in acts if letters(act) != letters(NO_ACT))
     if named and len(named) < len(acts):
