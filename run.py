@@ -1,7 +1,10 @@
-"""Sets up a virtual environment in .venv, then runs the demo or the tests. It needs nothing but Python.
+"""Sets up a virtual environment in .venv, then runs the demo or the tests.
 
 python3 run.py demo [calls]
 python3 run.py test [pytest's arguments]
+
+It needs Python 3.11 to 3.14, on 64-bit Linux with glibc 2.28 or newer, on Windows, or on Apple silicon with
+macOS 14 or newer. On Linux Arm, it also needs a C++ compiler.
 """
 
 import os
@@ -27,6 +30,32 @@ def python(*arguments: str) -> None:
         sys.exit(code)
 
 
+def check_system() -> None:
+    """Says what pip would only hint at, after minutes. ONNX Runtime has wheels for these systems alone."""
+    system, machine = platform.system(), platform.machine()
+    if not (3, 11) <= sys.version_info[:2] <= (3, 14):
+        sys.exit("Earwise needs Python 3.11 to 3.14, and this is {}.{}.".format(*sys.version_info))
+    if system == "Darwin" and machine != "arm64":
+        sys.exit(
+            "ONNX Runtime has no wheel for Intel Macs. Earwise needs Apple silicon, and a Python for it."
+        )
+    if system == "Darwin" and is_older(platform.mac_ver()[0], (14,)):
+        sys.exit("Earwise needs macOS 14 or newer, as ONNX Runtime does.")
+    if system == "Linux":
+        libc, version = platform.libc_ver()
+        if libc != "glibc" or is_older(version, (2, 28)) or sys.maxsize < 2**32:
+            sys.exit("Earwise needs a 64-bit Linux with glibc 2.28 or newer, as ONNX Runtime does.")
+    if system == "Linux" and machine == "aarch64":
+        cause = "Training needs praat-parselmouth, which has no wheel for Linux Arm."
+        if not shutil.which("c++"):
+            sys.exit(f"{cause} Install a C++ compiler, or train elsewhere: see docs/raspberry-pi.md.")
+        print(f"{cause} pip compiles it once, which is slow and untested.", file=sys.stderr)
+
+
+def is_older(version: str, oldest: "tuple[int, ...]") -> bool:
+    return tuple(int(part) for part in version.split(".") if part.isdigit()) < oldest
+
+
 def set_up(task: str) -> None:
     project, installed = ROOT / "pyproject.toml", ENVIRONMENT / f"installed-for-{task}.toml"
     if installed.exists() and installed.read_bytes() == project.read_bytes():
@@ -49,8 +78,7 @@ def demo(which: str) -> None:
 
 
 def main() -> None:
-    if sys.version_info < (3, 11):  # noqa: UP036
-        sys.exit(f"Earwise needs Python 3.11 or newer, and this is {platform.python_version()}.")
+    check_system()
     task, *arguments = sys.argv[1:] or [""]
     if task != "test" and (task != "demo" or " ".join(arguments) not in DEMOS):
         sys.exit(__doc__)

@@ -61,11 +61,11 @@ class TextFrontend:
 
     def __call__(self, texts: Sequence[str]) -> np.ndarray:
         """The texts of the turns so far -> [tokens, width] for the last, and any that are joined to it."""
-        *earlier, own = (
+        *earlier, current = (
             [*self.tokenizer.encode(text, add_special_tokens=False).ids, self.separator]
             for text in texts[-1 - self.features.joined_turns :]
         )
         room = self.features.most - 1
-        tokens = [token for turn in [*earlier, own] for token in turn][-max(room, len(own)) :]
+        tokens = [token for turn in [*earlier, current] for token in turn][-max(room, len(current)) :]
         pieces = ([self.first, *tokens[start : start + room]] for start in range(0, len(tokens), room))
         return np.concatenate([self.encoder(tokens=np.array([piece]))[0] for piece in pieces])
