@@ -151,7 +151,8 @@ class _Compiler:
         body = self._parse(sentence, 0)
         if body is None:
             return []
-        fixed = {"domain": self.block.inferred_domain} if self.block.inferred_domain else {}
+        domain = self.block.inferred_domain
+        fixed: dict[str, Value] = {"domain": domain} if domain else {}
         supplied = {key for blank in body.blanks for key in self.supplied[blank]}
         for key, rule in self.block.requires_context.items():
             if key not in supplied and isinstance(rule, dict) and rule.get("slot"):
