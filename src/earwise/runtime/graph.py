@@ -15,6 +15,8 @@ class Graph:
     def __init__(self, graph: bytes | Path, threads: int) -> None:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads
+        # Each graph has its own threads. Spinning, they would take cores from the next graph and from others.
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         options.log_severity_level = 3  # errors
         options.enable_mem_pattern = False  # It pays only where input shapes repeat.
         slower = ["SkipLayerNormFusion"]  # Its kernel takes several times as long as the two that it joins.

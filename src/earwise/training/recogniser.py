@@ -22,6 +22,7 @@ from earwise.models import whisper
 from earwise.progress import track
 from earwise.runtime.frontend import WINDOW_SECONDS
 from earwise.settings import Encoder
+from earwise.training import threads
 
 log = logging.getLogger(__name__)
 
@@ -46,6 +47,7 @@ class Recogniser:
             for file in ("generation_config.json", "tokenizer.json"):
                 hub.fetch(self.name, file)
 
+    @threads.sharing_cores()  # Scoring a cascade transcribes outside a training run.
     def transcribe(self, clips: Sequence[Path]) -> list[str]:
         """The text of each clip in the cache. A language that was not given is told from the clips."""
         by_length = sorted(set(clips), key=lambda clip: (-clip.stat().st_size, clip))
