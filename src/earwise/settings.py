@@ -72,7 +72,7 @@ class Encoder(Pretrained):
     channels: Size | None = None  # of the Conformer's subsampling; by default, its width
     noise_adapter: bool = False  # Only the whole of whisper-tiny.en, frozen, has one.
     speech_finder: bool = False  # For whisper-tiny.en, if silence is trimmed.
-    weights: str | None = None  # to start from: a .safetensors file or a model folder
+    weights: str | None = None  # to start from: an encoder's .safetensors file, or a model folder
 
 
 class Text(Pretrained):

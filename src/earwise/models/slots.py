@@ -1,6 +1,7 @@
 """The first paper's slot model (Fig. 2), for any number of slots."""
 
 from collections import Counter
+from collections.abc import Hashable
 
 import torch
 from torch import Tensor, nn
@@ -9,6 +10,27 @@ from torch.nn import functional as F
 from earwise.labels import FIRST_VALUE, IGNORED, Schema, Slot, fold
 from earwise.models.conformer import ConformerBlock, FeatureDropout, max_pool, stack_frames
 from earwise.settings import Block, Slots
+
+
+def _phrases(slot: Slot) -> list[list[str]]:
+    """The distinct words of each value."""
+    return [list(dict.fromkeys(fold(value).split())) for value in slot.values]
+
+
+def _shared_words(slot: Slot) -> list[str]:
+    counts = Counter(word for phrase in _phrases(slot) for word in phrase)
+    return [word for word, count in counts.items() if count > 1]
+
+
+def output_labels(slot: Slot) -> list[Hashable]:
+    """What each row of a `Classifier`'s linear layer stands for, comparable between two models."""
+    number_rows = sum(slot.part_sizes) - FIRST_VALUE - len(slot.values)
+    return [
+        *range(FIRST_VALUE),
+        *(("value", fold(value)) for value in slot.values),
+        *(("number", frozenset(slot.ranges), row) for row in range(number_rows)),
+        *(("word", word) for word in _shared_words(slot)),
+    ]
 
 
 class Classifier(nn.Module):
@@ -22,12 +44,10 @@ class Classifier(nn.Module):
 
     def __init__(self, width: int, slot: Slot) -> None:
         super().__init__()
-        phrases = [dict.fromkeys(fold(value).split()) for value in slot.values]
-        counts = Counter(word for phrase in phrases for word in phrase)
-        shared = {word: index for index, word in enumerate((w for w in counts if counts[w] > 1), start=1)}
+        shared = {word: index for index, word in enumerate(_shared_words(slot), start=1)}
         self.size = sum(slot.part_sizes)
         self.linear = nn.Linear(width, self.size + len(shared))
-        rows = [[shared[word] for word in phrase if word in shared] for phrase in phrases]
+        rows = [[shared[word] for word in phrase if word in shared] for phrase in _phrases(slot)]
         word_index = torch.zeros(self.size, max(map(len, rows), default=0), dtype=torch.long)  # 0 is no word
         for index, row in enumerate(rows):
             word_index[FIRST_VALUE + index, : len(row)] = torch.tensor(row)

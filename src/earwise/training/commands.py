@@ -30,7 +30,16 @@ from earwise.runtime.thresholds import Thresholds
 from earwise.settings import Settings
 from earwise.sources import Commands
 from earwise.synthesis.voices import Speech
-from earwise.training import clips, command_examples, encoders, export, second_pass, trainer, wording
+from earwise.training import (
+    clips,
+    command_examples,
+    encoders,
+    export,
+    second_pass,
+    trainer,
+    warm_start,
+    wording,
+)
 from earwise.training.calibration import calibrate
 from earwise.training.clips import Frames, Recorded
 from earwise.training.command_examples import Example
@@ -78,6 +87,7 @@ def learn(sources: Commands, settings: Settings, accelerator: Accelerator) -> Le
             examples += command_examples.from_grammar(sources.grammar, phrasebook, settings)
         torch.manual_seed(settings.seed)
         encoder = encoders.speech(settings)
+        start = warm_start.load_encoder(settings, "commands", {"speech": encoder})
         examples += command_examples.other_sounds(phrasebook, schema.intents, settings)
         items = encode(examples, encoder, noises, settings)
     taught = [item for item in items if not item.example.held_out]
@@ -88,6 +98,7 @@ def learn(sources: Commands, settings: Settings, accelerator: Accelerator) -> Le
     torch.manual_seed(settings.seed)
     decodes_intent = len({example.meaning and fold(example.meaning.intent) for example in examples}) > 1
     network = SlotModel(encoder.trained, encoder.width, schema, settings.slots, decodes_intent)
+    warm_start.load_slot_model(network, start)
     targets = torch.tensor([schema.targets(example.meaning) for example in examples if example.meaning])
     objective = SlotObjective(network, settings.pdse, targets)
     outcome = trainer.fit(

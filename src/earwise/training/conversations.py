@@ -18,7 +18,7 @@ from earwise.runtime.thresholds import Thresholds
 from earwise.settings import Settings
 from earwise.sources import Conversations
 from earwise.sources.turns import LabelledCall
-from earwise.training import call_examples, encoders, export, trainer
+from earwise.training import call_examples, encoders, export, trainer, warm_start
 from earwise.training.calibration import tune_thresholds
 from earwise.training.call_batches import Batcher, Stretch, stretches_of
 
@@ -80,19 +80,20 @@ def learn(sources: Conversations, settings: Settings, accelerator: Accelerator) 
         torch.manual_seed(settings.seed)
         builders = {"speech": encoders.speech, "text": encoders.text}
         parts = {kind: build(settings) for kind, build in builders.items() if inputs in (kind, "both")}
+        start = warm_start.load_encoder(settings, "conversations", parts)
         stretches = stretches_of(written, parts, settings)
     held = {id(own) for call, own in zip(calls, written, strict=True) if call.key in held_out}
     train, valid = ([s for s in stretches if (id(s.call) in held) == side] for side in (False, True))
     size, trial = settings.conversation, None
     if is_few and valid and size.trial:
         log.info("With so few calls, a trial model is scored on some, and the real one learns from all.")
-        found = _fit(train, [], copy.deepcopy(parts), calls, settings, accelerator, 1).acts(valid)
+        found = _fit(train, [], copy.deepcopy(parts), calls, settings, accelerator, 1, start).acts(valid)
         trial = scoring.compare(labels(valid), found, len(held))
     if is_few:
         train, valid = stretches, []
     is_frozen = not any(encoders.count(part.trained) for part in parts.values())
     members = size.members or (MEMBERS_FOR_FEW_CALLS if is_few and is_frozen else 1)
-    return replace(_fit(train, valid, parts, calls, settings, accelerator, members), trial=trial)
+    return replace(_fit(train, valid, parts, calls, settings, accelerator, members, start), trial=trial)
 
 
 def labels(stretches: Sequence[Stretch]) -> list[tuple[str, ...]]:
@@ -154,6 +155,7 @@ def _fit(
     settings: Settings,
     accelerator: Accelerator,
     count: int,
+    start: warm_start.Source | None,
 ) -> Learned:
     size, taught = settings.conversation, list({id(stretch.call): stretch.call for stretch in train}.values())
     acts, roles = sorted(set().union(*(call.acts for call in taught))), call_examples.roles(taught)
@@ -167,6 +169,7 @@ def _fit(
             kind: UtteranceEncoder(p.trained, p.width, size, kind == "speech") for kind, p in own.items()
         }
         members.append(Hierarchy(utterance, size, len(roles), len(acts)))
+        warm_start.load_hierarchy(members[-1], number, acts, roles, start)
         pretrained = [parameter for part in own.values() for parameter in part.pretrained_parameters]
         outcomes.append(trainer.fit(members[-1], *data, seeded, accelerator, pretrained))
     outcome = replace(outcomes[-1], seconds=sum(own.seconds for own in outcomes))

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
-import safetensors.torch
 import torch
 from torch import Tensor, nn
 
@@ -15,7 +14,6 @@ from earwise.draws import stable_hash
 from earwise.errors import SettingsError
 from earwise.models import bert, scratch, speech_finder, whisper
 from earwise.runtime.description import Features, Tokens
-from earwise.runtime.folder import Folder
 from earwise.runtime.frontend import FINDER_STRIDE
 from earwise.settings import Encoder, Pretrained, Settings
 from earwise.training import export
@@ -67,8 +65,6 @@ def speech(settings: Settings) -> Parts:
             parts = replace(parts, noise_ratio_db=(-4, 24))
         if own.speech_finder and settings.trim_silence and name == whisper.ADAPTED:
             parts.files["finder.onnx"] = _finder()
-    if own.weights:
-        _start_from(Path(own.weights), parts.trained)
     return parts
 
 
@@ -116,21 +112,3 @@ def _finder() -> Path:
     key = REVISION, stable_hash(speech_finder.WEIGHTS.read_bytes())
     example = torch.zeros(1, 51, FINDER_STRIDE, speech_finder.BANDS)
     return _graph(speech_finder.load(), key, int8=False, features=example)
-
-
-def _start_from(path: Path, module: nn.Module) -> None:
-    try:
-        content = Folder(path).read("weights.safetensors") if path.is_dir() else path.read_bytes()
-        weights = safetensors.torch.load(content)
-        if path.is_dir():
-            prefixes = ("encoder.", "utterance.0.encoder.")
-            weights = {
-                name.removeprefix(prefix): tensor
-                for name, tensor in weights.items()
-                for prefix in prefixes
-                if name.startswith(prefix)
-            }
-        module.load_state_dict(weights)
-    except (OSError, RuntimeError, safetensors.SafetensorError) as error:
-        cause = " ".join(str(error).split())[:300]
-        raise SettingsError(f"encoder.weights: {path} does not fit the encoder: {cause}") from None

@@ -16,7 +16,7 @@ from earwise.runtime import folder
 from earwise.runtime.loading import Model, load
 from earwise.settings import Settings
 from earwise.sources import Commands, Conversations
-from earwise.training import commands, conversations, devices
+from earwise.training import commands, conversations, devices, threads, warm_start
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +29,7 @@ def started(settings: Settings) -> Iterator[Accelerator]:
     if not accelerator.is_main_process:
         package_log.setLevel(logging.ERROR)
     try:
-        with Cache().in_use():
+        with Cache().in_use(), threads.sharing_cores():
             yield accelerator
     except OSError as error:
         raise ModelError(
@@ -47,7 +47,9 @@ def train(sources: Commands | Conversations, output: Path, settings: Settings) -
         if not is_first:
             sys.exit(0)
         log.info("Exporting.")
-        folder.write(output, *job.package(learned))
+        about, files = job.package(learned)
+        heard = {*files["trained-on.txt"].decode().split(), *warm_start.trained_on(settings)}
+        folder.write(output, about, files | {"trained-on.txt": "\n".join(sorted(heard)).encode()})
         model, outcome = load(output), learned.outcome
         job.summarise(model, learned, sources)
     stop = ", stopped early" if outcome.steps < outcome.planned_steps else ""
