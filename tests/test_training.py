@@ -95,8 +95,9 @@ def test_two_processes_learn_what_one_does(word_folder, tmp_path):
 
 def test_the_papers_model_learns_from_scratch_and_can_start_another(word_folder, tmp_path):
     shape = {"encoder": {"layers": 1, "size": TINY}, "slots": TINY, "augmentation": {"copies": 0}}
-    plan = {"training": {"min_steps": 200, "learning_rate": 0.003, "batch_size": 16}, "language": "en"}
-    config = settings.overlay({"synthesis": BRIEF["synthesis"]}, shape | plan)
+    # The few validation clips would pick an early checkpoint by chance, so only the last step is checked.
+    plan = {"min_steps": 200, "learning_rate": 0.003, "batch_size": 16, "checks": 1}
+    config = {"synthesis": BRIEF["synthesis"], "training": plan, "language": "en", **shape}
     model = earwise.train(word_folder, tmp_path / "first", preset="pdse", config=config)
     assert "encoder.onnx" not in model.folder.description.files
     assert earwise.evaluate(model, word_folder, split="train").accuracy > 0.7
