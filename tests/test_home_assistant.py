@@ -1,11 +1,13 @@
 import asyncio
+import itertools
 import logging
 
 import hassil
 import home_assistant_intents
+import numpy as np
 import pytest
 import yaml
-from conftest import BRIEF, RATE, ROOT, pcm, say, serving
+from conftest import BRIEF, RATE, ROOT, pcm, say, serving, write_table, write_wav
 from wyoming.asr import Transcribe, Transcript
 from wyoming.audio import AudioChunk, AudioStart, AudioStop
 from wyoming.client import AsyncClient
@@ -16,6 +18,7 @@ from wyoming.intent import Recognize
 import earwise
 from earwise import settings, sources
 from earwise.documents import read_yaml
+from earwise.evaluation.commands import score_recordings
 from earwise.grammar import combinations
 from earwise.grammar.sampling import sample
 from earwise.labels import FROM_CONTEXT, Meaning
@@ -37,10 +40,11 @@ def home_with(tmp_path, **changes):
     return path
 
 
-def as_home_assistant_reads(text, intents, lists=None):
+def as_home_assistant_reads(text, intents, lists=None, with_response=False):
     context = {"area": FROM_CONTEXT}
     found = hassil.recognize_best(text, intents, lists, intent_context=context, best_slot_name="name")
-    return found and Meaning(found.intent.name, {name: own.value for name, own in found.entities.items()})
+    meaning = found and Meaning(found.intent.name, {name: e.value for name, e in found.entities.items()})
+    return meaning.with_response(found.response) if found and with_response else meaning
 
 
 def exchange(uri, *events):
@@ -59,22 +63,80 @@ def transcribe(uri, samples):
     return exchange(uri, Transcribe(language="en"), AudioStart(*form), *chunks, AudioStop())
 
 
+def lists_of(home):
+    def listed(items, **context):
+        named = [item if isinstance(item, dict) else {"name": item} for item in items]
+        return [(text, n["name"], context) for n in named for text in [n["name"], *n.get("aliases", [])]]
+
+    devices = [name for domain, items in home["devices"].items() for name in listed(items, domain=domain)]
+    lists = {"name": devices, "area": listed(home["areas"]), "floor": listed(home["floors"])}
+    return {key: hassil.TextSlotList.from_tuples(names) for key, names in lists.items()}
+
+
 def test_home_assistant_reads_every_returned_sentence_as_it_was_meant():
-    grammar, schema, phrasebook = compiled(HOME)
-    home, intents = read_yaml(HOME), hassil.Intents.from_dict(home_assistant_intents.get_intents("en"))
-
-    def listed(items):
-        named = [(own["name"] if isinstance(own, dict) else own, context) for own, context in items]
-        return hassil.TextSlotList.from_tuples([(name, name, context) for name, context in named])
-
-    lists = {
-        "name": listed((own, {"domain": kind}) for kind, names in home["devices"].items() for own in names),
-        "area": listed((own, {}) for own in home["areas"]),
-        "floor": listed((own, {}) for own in home["floors"]),
-    }
+    grammar, _, phrasebook = compiled(HOME)
+    intents = hassil.Intents.from_dict(home_assistant_intents.get_intents("en"))
+    lists = lists_of(read_yaml(HOME))
     for sentence in sample(grammar, 300, 0):
         text = phrasebook.sentence(sentence.meaning)
         assert as_home_assistant_reads(text, intents, lists).key == sentence.meaning.key, text
+
+
+def test_a_returned_sentence_gets_the_answer_of_the_spoken_one(tmp_path):
+    grammar, _, phrasebook = compiled(home_with(tmp_path, templates="full"))
+    intents = hassil.Intents.from_dict(home_assistant_intents.get_intents("en"))
+    lists = lists_of(read_yaml(HOME))
+    for sentence in sample(grammar, 200, 0)[::3]:
+        taught = command_examples._as_home_assistant_means(sentence, phrasebook).meaning
+        texts = sentence.written, phrasebook.sentence(taught)
+        spoken, returned = (
+            as_home_assistant_reads(text, intents, lists, with_response=True) for text in texts
+        )
+        assert returned.key == spoken.key, texts
+
+
+DOORS = """
+language: en
+lists:
+  state: {values: [locked, open]}
+  room: {values: [kitchen]}
+intents:
+  Ask:
+    data:
+      - {sentences: ["are all doors {state}"], response: all}
+      - {sentences: ["are any doors {state}"], response: any}
+"""
+
+
+def test_a_response_reaches_the_returned_sentence_and_is_no_slot(tmp_path):
+    (path := tmp_path / "doors.yaml").write_text(DOORS)
+    model = earwise.train(path, tmp_path / "model", config=BRIEF | {"threshold": 0})
+    result = model.predict(clip := write_wav(tmp_path / "a.wav", samples := say("are all doors open")))
+    answers = {(found.response, *found.slots.values()) for found in [result, *result.alternatives]}
+    assert answers == set(itertools.product(["all", "any"], ["locked", "open"])) and model.slots == ["state"]
+    state = result.slots["state"]
+    with serving(model, "--wyoming", "0") as [_, uri]:
+        text = transcribe(uri, samples).data["text"]
+        assert text == f"are {result.to_dict()['response']} doors {state}"
+        assert exchange(uri, Transcript(text)).data["entities"] == [{"name": "state", "value": state}]
+    table = write_table(tmp_path / "clips.csv", [["path", "intent", "state"], [clip.name, "Ask", state]])
+    scores = score_recordings(model, sources.read([table]).recordings)
+    assert scores.accuracy == 1 and set(scores.slots) == {"state"}
+
+
+def test_a_recording_to_train_on_needs_its_response(tmp_path):
+    (path := tmp_path / "doors.yaml").write_text(
+        DOORS + "      - {sentences: ['{room} heat'], response: one}"
+    )
+    write_wav(tmp_path / "a.wav", np.zeros(10))
+
+    def taught(*row):
+        rows = [["path", "intent", "state", "room", "$response"], ["a.wav", "Ask", *row]]
+        return sources.read([path, write_table(tmp_path / "clips.csv", rows)]).recordings[0].meaning
+
+    assert taught("open", "", "all").response == "all" and taught("", "kitchen", "").response is None
+    with pytest.raises(earwise.SourceError, match=r"line 2: .*responses: all, any.*named \$response"):
+        taught("open", "", "")
 
 
 def test_context_rules_hold():

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -18,6 +18,7 @@ IGNORED = -100  # PyTorch's target for "no loss here"
 NO_INTENT = ""  # The one intent of recordings that are labelled with slots alone.
 FROM_CONTEXT = "$context"  # The value of a slot that the listening device must supply, as in "in here".
 DEVICE_SLOT = "name"  # Home Assistant's
+RESPONSE_SLOT = "$response"  # It tells "are all doors locked" from "is any door locked".
 
 
 def fold(value: Value) -> str:
@@ -58,6 +59,15 @@ class Meaning:
 
     def __str__(self) -> str:
         return " ".join([self.intent, *(f"{name}={value!r}" for name, value in self.slots.items())]).strip()
+
+    @property
+    def response(self) -> str | None:
+        return str(self.slots[RESPONSE_SLOT]) if RESPONSE_SLOT in self.slots else None
+
+    def with_response(self, response: str | None) -> "Meaning":
+        """None gives the slots as users see them."""
+        slots = {name: value for name, value in self.slots.items() if name != RESPONSE_SLOT}
+        return replace(self, slots=slots if response is None else slots | {RESPONSE_SLOT: response})
 
     @property
     def key(self) -> tuple[str, frozenset[tuple[str, str]]]:

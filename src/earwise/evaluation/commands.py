@@ -4,6 +4,7 @@ import logging
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,10 +12,10 @@ import numpy as np
 from earwise.audio import decoding
 from earwise.errors import AudioError, needs_extra, some
 from earwise.grammar.tree import Grammar
-from earwise.labels import NO_INTENT, Meaning, Value, fold
+from earwise.labels import NO_INTENT, RESPONSE_SLOT, Meaning, Value, fold
 from earwise.progress import track
 from earwise.runtime.commands import MAX_SECONDS, CommandModel
-from earwise.runtime.results import Command
+from earwise.runtime.results import Alternative, Command
 from earwise.sources.recordings import Recording, spelled_as_in
 
 log = logging.getLogger(__name__)
@@ -69,7 +70,10 @@ class CommandScores:
 
 
 def is_right(truth: Meaning | None, result: Command) -> bool:
+    """The response counts only where the truth has one, as the sentences of a commands file can."""
     found = _meaning(result)
+    if found and truth and truth.response:
+        found = found.with_response(result.response)
     return (truth and truth.key) == (found and found.key)
 
 
@@ -84,9 +88,8 @@ def score_recordings(model: CommandModel, recordings: Sequence[Recording]) -> Co
             unreadable.append(str(error))
             samples = np.zeros(1, np.float32)
         seen += decoding.fingerprint(samples) in heard
-        outcomes.append(
-            (str(recording.path), recording.meaning, model.predict(samples, decoding.SAMPLE_RATE))
-        )
+        truth = recording.meaning and recording.meaning.with_response(None)
+        outcomes.append((str(recording.path), truth, model.predict(samples, decoding.SAMPLE_RATE)))
     if seen:
         log.warning(
             "The model was trained on %d of these %d clips, so the scores flatter it.", seen, len(recordings)
@@ -107,8 +110,15 @@ def score_grammar(model: CommandModel, grammar: Grammar) -> CommandScores:
     speeches = [cast.speech(sentence.spoken, sentence.seed) for sentence in sentences]
     spoken = synthesise(speeches)
     log.warning("These voices are synthetic. Only recordings tell how people will fare.")
+
+    def predicted(path: Path) -> Command:
+        """With the response among the slots, as it is in the sentence's meaning."""
+        result = model.predict(np.load(path), decoding.SAMPLE_RATE)
+        alternatives = [replace(other, slots=_with_response(other)) for other in result.alternatives]
+        return replace(result, slots=_with_response(result), alternatives=alternatives)
+
     outcomes = [
-        (speech.text, sentence.meaning, model.predict(np.load(spoken[speech]), decoding.SAMPLE_RATE))
+        (speech.text, sentence.meaning, predicted(spoken[speech]))
         for sentence, speech in track(zip(sentences, speeches, strict=True), "Scoring", len(sentences))
     ]
     return _scores(model, outcomes, synthetic_voices=True)
@@ -116,6 +126,10 @@ def score_grammar(model: CommandModel, grammar: Grammar) -> CommandScores:
 
 def _meaning(result: Command) -> Meaning | None:
     return Meaning(result.intent or NO_INTENT, result.slots) if result.understood else None
+
+
+def _with_response(result: Command | Alternative) -> dict[str, Value]:
+    return Meaning(NO_INTENT, result.slots).with_response(result.response).slots
 
 
 def _share(flags: Iterable[bool]) -> float | None:
@@ -139,6 +153,7 @@ def _scores(
     labelled = {
         fold(name): name for name in [*(name for truth, _ in pairs for name in truth.slots), *model.slots]
     }
+    labelled.pop(RESPONSE_SLOT, None)
     slots = {}
     for name in labelled.values():
         values = [(_value(truth, name), _value(found, name), found is not None) for truth, found in pairs]

@@ -16,18 +16,23 @@ Option = Value | Numbers | None
 # Each named slot takes any of its options, whatever the others take. A slot that is not named is absent.
 Combination = dict[str, frozenset[Option]]
 
-_ONLY_ABSENT: frozenset[Option] = frozenset([None])
+ONLY_ABSENT: frozenset[Option] = frozenset([None])
 
 
 def of_grammar(grammar: Grammar) -> list[tuple[str, Combination]]:
     by_intent: dict[str, list[Combination]] = defaultdict(list)
     done: dict[Node, list[Combination]] = {}
     for template in grammar.templates:
-        try:
-            by_intent[template.intent] += of_template(template, done)
-        except ValueError as error:
-            raise SourceError(f"{template.place}: {error}.") from None
+        by_intent[template.intent] += of_placed_template(template, done)
     return [(intent, merged) for intent, found in by_intent.items() for merged in _merge(found)]
+
+
+def of_placed_template(template: Template, done: dict[Node, list[Combination]]) -> list[Combination]:
+    """As `of_template`, with errors that say where the user wrote the template."""
+    try:
+        return of_template(template, done)
+    except ValueError as error:
+        raise SourceError(f"{template.place}: {error}.") from None
 
 
 def of_template(template: Template, done: dict[Node, list[Combination]]) -> list[Combination]:
@@ -88,7 +93,7 @@ def schema(allowed: list[tuple[str, Combination]]) -> Schema:
     rows = []
     for intent, combination in allowed:
         by_name = {fold(name): options for name, options in combination.items()}
-        rows.append([frozenset([intent]), *(by_name.get(fold(name), _ONLY_ABSENT) for name in names)])
+        rows.append([frozenset([intent]), *(by_name.get(fold(name), ONLY_ABSENT) for name in names)])
     slots, columns = [], []
     for name, column in zip(["intent", *names], zip(*rows, strict=True), strict=True):
         options = [option for cell in dict.fromkeys(column) for option in sorted(cell, key=str)]
@@ -114,7 +119,7 @@ def _distinct(values: Iterable[Value]) -> list[Value]:
 def _with_fixed(combination: Combination, template: Template) -> Combination:
     filled = dict(combination)
     for name, value in template.fixed.items():
-        options = filled.get(name, _ONLY_ABSENT)
+        options = filled.get(name, ONLY_ABSENT)
         if None in options:
             filled[name] = options - {None} | {value}
     return filled
@@ -137,6 +142,6 @@ def _merge(combinations: list[Combination]) -> list[Combination]:
             if (twin := joined.get(rest)) is None:
                 joined[rest] = dict(combination)
             elif name in twin or name in combination:
-                twin[name] = twin.get(name, _ONLY_ABSENT) | combination.get(name, _ONLY_ABSENT)
+                twin[name] = twin.get(name, ONLY_ABSENT) | combination.get(name, ONLY_ABSENT)
         combinations = list(joined.values())
     return combinations[:1] if not any(combinations) else combinations

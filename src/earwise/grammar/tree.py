@@ -13,6 +13,7 @@ MAX_NUMBERS = 100_000  # in one range
 MAX_SENTENCE_CHARACTERS = 1_000
 MAX_TARGETS = 20_000  # intents and values
 MAX_PERMUTED = 8
+DEFAULT_RESPONSE = "default"
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,6 +132,7 @@ class Template:
     body: Node
     place: str  # where the user wrote it, for messages
     fixed: dict[str, Value] = field(default_factory=dict)  # for the slots that the sentence leaves empty
+    response: str = DEFAULT_RESPONSE  # the key of Home Assistant's answer
 
     @cached_property
     def key(self) -> int:

@@ -8,7 +8,7 @@ import numpy as np
 
 from earwise.audio import activity, decoding
 from earwise.audio.features import HOP_SAMPLES
-from earwise.labels import NO_INTENT, Meaning, Schema
+from earwise.labels import NO_INTENT, RESPONSE_SLOT, Meaning, Schema
 from earwise.runtime import description
 from earwise.runtime.decoding import Decoder
 from earwise.runtime.description import Calibration
@@ -69,7 +69,7 @@ class CommandModel:
 
     @property
     def slots(self) -> list[str]:
-        return [slot.name for slot in self._job.labels.slots[1:]]
+        return [slot.name for slot in self._job.labels.slots[1:] if slot.name != RESPONSE_SLOT]
 
     @property
     def examples(self) -> list[str]:
@@ -136,9 +136,10 @@ def decide(ranking: list[Alternative], thresholds: Thresholds, path: str | None 
         return Command(path, False, None, {}, 0.0, [])
     best, *others = ranking
     if best.confidence >= thresholds.of(best.intent or NO_INTENT):
-        return Command(path, True, best.intent, best.slots, best.confidence, others)
+        return Command(path, True, best.intent, best.slots, best.confidence, others, response=best.response)
     return Command(path, False, None, {}, best.confidence, ranking[:ALTERNATIVES])
 
 
 def _alternative(meaning: Meaning, chance: float) -> Alternative:
-    return Alternative(meaning.intent or None, meaning.slots, min(round(chance, 4), 0.9999))
+    slots = meaning.with_response(None).slots
+    return Alternative(meaning.intent or None, slots, min(round(chance, 4), 0.9999), meaning.response)

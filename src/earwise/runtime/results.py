@@ -1,6 +1,6 @@
 """What models answer."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from earwise.labels import Value
@@ -11,6 +11,7 @@ class Alternative:
     intent: str | None
     slots: dict[str, Value]
     confidence: float
+    response: str | None = None
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,8 @@ class Command:
 
     `confidence` is the chance that the closest meaning is exactly right. If it is under the threshold, the
     clip is not understood, and that meaning is the first of the alternatives.
+
+    `response` is that of the Home Assistant template, if sentences with these slots can have different ones.
     """
 
     path: str | None
@@ -27,9 +30,11 @@ class Command:
     slots: dict[str, Value]
     confidence: float
     alternatives: list[Alternative]
+    response: str | None = field(default=None, kw_only=True)
 
     def to_dict(self) -> dict[str, Any]:
-        return asdict(self)
+        """`response` is left out where there is none."""
+        return asdict(self, dict_factory=lambda items: dict(i for i in items if i != ("response", None)))
 
 
 @dataclass(frozen=True)

@@ -35,7 +35,9 @@ def routes(service: Service, model: CommandModel) -> APIRouter:
             **service.about(),
             "threshold": model.thresholds.default,
             "intents": [intent for intent in model.intents if intent],
-            "slots": {slot.name: _values(slot) for slot in model.schema.slots[1:]},
+            "slots": {
+                slot.name: _values(slot) for slot in model.schema.slots[1:] if slot.name in model.slots
+            },
             "examples": model.examples,
         }
 

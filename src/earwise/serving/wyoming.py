@@ -107,13 +107,15 @@ class _Client:
         if not result.understood:
             return ""
         meaning = Meaning(result.intent or NO_INTENT, result.slots)
+        wanted = meaning.with_response(result.response)
         # Recordings can teach a meaning that the grammar has no sentence for.
-        return await self._service.run(lambda: self._model.phrasebook.sentence(meaning)) or str(meaning)
+        return await self._service.run(lambda: self._model.phrasebook.sentence(wanted)) or str(meaning)
 
     def _recognise(self, text: str, context: dict[str, Any]) -> Event:
         is_short = len(text) <= MAX_TEXT_CHARACTERS
         meanings = naming_most(self._model.phrasebook.meanings(text)) if is_short else []
-        if len(meanings) != 1:
+        meanings = [meaning.with_response(None) for meaning in meanings]
+        if len({meaning.key for meaning in meanings}) != 1:
             return NotRecognized(context=context).event()
         entities = []
         for name, value in meanings[0].slots.items():

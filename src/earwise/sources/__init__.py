@@ -85,7 +85,9 @@ def read(
             from earwise.sources import commands_file
         grammar = commands_file.read(commands_files, language)
     if grammar and recorded:
-        recorded = recordings.spelled_as_in(combinations.schema(combinations.of_grammar(grammar)), recorded)
+        allowed = combinations.of_grammar(grammar)
+        recorded = recordings.spelled_as_in(combinations.schema(allowed), recorded)
+        recorded = [recordings.with_response(recording, allowed) for recording in recorded]
     return Commands(grammar, recorded)
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from earwise.documents import read_yaml
 from earwise.errors import SourceError, some
-from earwise.grammar import sampling, tree
+from earwise.grammar import responses, sampling, tree
 from earwise.settings import language_tag, primary
 from earwise.sources import home, home_assistant, other_formats, rhino
 
@@ -34,6 +34,7 @@ def read(paths: list[Path], language: str | None) -> tree.Grammar:
     languages = [language_tag(code) for code in [language, *stated] if code]
     if len({primary(code) for code in languages}) > 1:
         raise SourceError(f"{some(paths)}: a model has one language, but these are given: {some(languages)}.")
+    templates = responses.with_response_slots(templates)
     grammar = tree.Grammar(
         languages[0] if languages else "en", tuple(templates), tuple(skip_words), bool(homes)
     )

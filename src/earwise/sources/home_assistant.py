@@ -81,7 +81,7 @@ class _Block(Record):
     excludes_context: dict[str, Any] = {}
     name_domains: list[str] | None = None
     inferred_domain: str | None = None
-    response: Any = None
+    response: str = ""
     metadata: Any = None
     required_keywords: Any = None
     settings: Any = None
@@ -161,7 +161,7 @@ class _Compiler:
         for name, value in fixed.items():
             if not isinstance(value, Value):
                 raise ValueError(f"the fixed slot '{name}' must be one text or one number.")
-        template = tree.Template(intent, body, place, fixed)
+        template = tree.Template(intent, body, place, fixed, self.block.response or tree.DEFAULT_RESPONSE)
         if self.is_borrowed:
             combinations.of_template(template, {})
         return [template]

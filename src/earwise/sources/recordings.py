@@ -10,7 +10,9 @@ from pathlib import Path
 
 from earwise.audio.decoding import files_in
 from earwise.errors import SourceError, choices, some
-from earwise.labels import NO_INTENT, Meaning, Schema, Value, fold, letters, loosely
+from earwise.grammar import responses
+from earwise.grammar.combinations import Combination
+from earwise.labels import NO_INTENT, RESPONSE_SLOT, Meaning, Schema, Value, fold, letters, loosely
 from earwise.sources.table import Row, Table, split_named, value_of
 
 log = logging.getLogger(__name__)
@@ -101,6 +103,20 @@ def spelled_as_in(schema: Schema, recordings: Sequence[Recording]) -> list[Recor
         return value if is_known else spellings.get((fold(name), loosely(value)), value)
 
     return _respelled(recordings, known)
+
+
+def with_response(recording: Recording, allowed: list[tuple[str, Combination]]) -> Recording:
+    """Where a grammar tells its sentences apart by their response, a recording to train on needs one too."""
+    meaning = recording.meaning
+    if meaning is None or meaning.response or recording.split == "test":
+        return recording
+    found = responses.possible(allowed, meaning)
+    if len(found) > 1:
+        raise SourceError(
+            f"{recording.place}: '{meaning}' fits sentences with different responses: {some(found)}. "
+            f"In a table, say which one was spoken in a column named {RESPONSE_SLOT}."
+        )
+    return replace(recording, meaning=meaning.with_response(found[0])) if found else recording
 
 
 def _respelled(recordings: Sequence[Recording], spelling: Callable[[str, Value], Value]) -> list[Recording]:

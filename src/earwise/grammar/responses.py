@@ -1,0 +1,77 @@
+"""A template's response as part of its meaning, where the intent and slots do not tell it."""
+
+import itertools
+from collections import defaultdict
+from dataclasses import replace
+from functools import lru_cache
+
+from earwise.grammar import combinations
+from earwise.grammar.combinations import ONLY_ABSENT, Combination, Option
+from earwise.grammar.tree import Node, Template
+from earwise.labels import RESPONSE_SLOT, Meaning, Numbers, fold
+
+
+def with_response_slots(templates: list[Template]) -> list[Template]:
+    """Give a fixed slot to the templates that can mean the same as one with another response.
+
+    It spreads along shared meanings, so that no meaning occurs both with the slot and without it.
+    """
+    by_intent = defaultdict(list)
+    for template in templates:
+        by_intent[fold(template.intent)].append(template)
+    marked: set[Template] = set()
+    for siblings in by_intent.values():
+        if len({template.response for template in siblings}) > 1:
+            groups = _groups_that_share_meanings(siblings)
+            marked.update(*(group for group in groups if len({t.response for t in group}) > 1))
+    return [
+        replace(template, fixed=template.fixed | {RESPONSE_SLOT: template.response})
+        if template in marked
+        else template
+        for template in templates
+    ]
+
+
+def possible(allowed: list[tuple[str, Combination]], meaning: Meaning) -> list[str]:
+    """The values that the response slot can have beside the meaning's other slots."""
+    wanted = combinations.exactly(meaning.with_response(None))[1]
+    found = {
+        str(response)
+        for intent, combination in allowed
+        if fold(intent) == fold(meaning.intent) and RESPONSE_SLOT in combination
+        if _overlap(combination, wanted | {RESPONSE_SLOT: combination[RESPONSE_SLOT]})
+        for response in combination[RESPONSE_SLOT] - ONLY_ABSENT
+    }
+    return sorted(found)
+
+
+def _groups_that_share_meanings(templates: list[Template]) -> set[frozenset[Template]]:
+    done: dict[Node, list[Combination]] = {}
+    allowed = {template: combinations.of_placed_template(template, done) for template in templates}
+    groups = {template: frozenset([template]) for template in templates}
+    for first, second in itertools.combinations(templates, 2):
+        pairs = itertools.product(allowed[first], allowed[second])
+        if second not in groups[first] and any(itertools.starmap(_overlap, pairs)):
+            joined = groups[first] | groups[second]
+            groups |= dict.fromkeys(joined, joined)
+    return set(groups.values())
+
+
+def _overlap(first: Combination, second: Combination) -> bool:
+    """Whether some meaning fits both."""
+    first, second = ({fold(name): options for name, options in side.items()} for side in (first, second))
+    return not any(
+        _values(first.get(name, ONLY_ABSENT)).isdisjoint(_values(second.get(name, ONLY_ABSENT)))
+        for name in first | second
+    )
+
+
+@lru_cache(1_024)
+def _values(options: frozenset[Option]) -> frozenset[str | None]:
+    values: set[str | None] = set()
+    for option in options:
+        if isinstance(option, Numbers):
+            values.update(fold(option.value(index)) for index in range(option.count))
+        else:
+            values.add(None if option is None else fold(option))
+    return frozenset(values)
