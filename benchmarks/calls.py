@@ -23,14 +23,15 @@ from sklearn.preprocessing import StandardScaler
 from turn_tables import write_table
 
 import earwise
-from earwise import settings, sources
 from earwise.audio import decoding
 from earwise.audio.decoding import SAMPLE_RATE
-from earwise.evaluation import acts
-from earwise.models import bert
-from earwise.sources import harper_valley as corpus
-from earwise.sources.turns import LabelledCall
-from earwise.training import call_examples, encoders
+from earwise.conversations import evaluate as acts
+from earwise.conversations import examples as call_examples
+from earwise.core import settings
+from earwise.data import sources
+from earwise.data.sources import harper_valley as corpus
+from earwise.data.sources.turns import LabelledCall
+from earwise.engine.training import bert, encoders
 
 FOLDS = 5
 ROLES = ["agent", "caller"]

@@ -6,17 +6,17 @@ from pathlib import Path
 
 import numpy as np
 
-from earwise import sources
 from earwise.audio import activity, decoding, segments
 from earwise.audio.decoding import SAMPLE_RATE
-from earwise.draws import generator, one_of
+from earwise.commands import wording
+from earwise.core.seeding import generator, one_of
+from earwise.core.settings import Synthesis
+from earwise.data import sources
+from earwise.data.synthesis.augmentation import babble, loudest, mix, stretch
+from earwise.data.synthesis.voices import Cast
+from earwise.engine.training.clips import synthesise
 from earwise.grammar import combinations
 from earwise.grammar.sampling import sample
-from earwise.settings import Synthesis
-from earwise.synthesis.augmentation import babble, loudest, mix, stretch
-from earwise.synthesis.voices import Cast
-from earwise.training import wording
-from earwise.training.clips import synthesise
 
 RATIOS_DB = range(6, 25, 3)
 READERS = 6

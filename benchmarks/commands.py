@@ -17,10 +17,10 @@ from matplotlib import pyplot
 from measuring import best_seconds, earwise_command, main, report, share
 
 import earwise
-from earwise import sources
 from earwise.audio.decoding import SAMPLE_RATE
-from earwise.evaluation.commands import is_right
-from earwise.labels import Meaning
+from earwise.commands.evaluate import is_right
+from earwise.core.labels import Meaning
+from earwise.data import sources
 
 PRESETS = ("default", "fast", "accurate")
 NOISES = ("kitchen", "babble")

@@ -9,10 +9,10 @@ import numpy as np
 from tokenizers import Tokenizer
 
 import earwise
-from earwise import hub
 from earwise.audio import activity, segments
 from earwise.audio.decoding import SAMPLE_RATE
 from earwise.audio.features import log_mel
+from earwise.core import hub
 
 WHISPER = "openai/whisper-tiny.en"
 PROMPT = ["<|startoftranscript|>", "<|notimestamps|>"]

@@ -15,11 +15,13 @@ import yaml
 from measuring import main, report
 
 import earwise
-from earwise import settings, sources
 from earwise.audio import decoding
+from earwise.commands import examples as command_examples
+from earwise.commands import wording
+from earwise.commands.slot_decoders import Decoder
+from earwise.core import settings
+from earwise.data import sources
 from earwise.grammar import combinations
-from earwise.runtime.decoding import Decoder
-from earwise.training import command_examples, wording
 
 
 def grammar(path):

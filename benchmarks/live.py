@@ -21,11 +21,11 @@ from scipy.io import wavfile
 from scipy.signal import resample_poly
 
 import earwise
-from earwise import sources
 from earwise.audio import activity
 from earwise.audio.decoding import SAMPLE_RATE
-from earwise.evaluation.commands import is_right
-from earwise.synthesis.voices import Speech, speak
+from earwise.commands.evaluate import is_right
+from earwise.data import sources
+from earwise.data.synthesis.voices import Speech, speak
 
 CHUNK_SAMPLES = SAMPLE_RATE // 50
 CLIENTS, ROUNDS = 64, 4

@@ -7,7 +7,7 @@ import numpy as np
 import pvrhino
 
 from earwise.audio.decoding import SAMPLE_RATE
-from earwise.labels import Meaning
+from earwise.core.labels import Meaning
 
 
 def hear(context: Path, samples: np.ndarray) -> tuple[Meaning | None, float]:

@@ -10,9 +10,9 @@ from measuring import Cost, earwise_command, main, report
 from scipy.io import wavfile
 from turn_tables import write_table
 
-from earwise import sources
 from earwise.audio import activity, decoding
 from earwise.audio.decoding import SAMPLE_RATE
+from earwise.data import sources
 
 CLIPS = 30_000
 CALL_HOURS = 25

@@ -4,7 +4,7 @@ import csv
 from collections.abc import Iterable
 from pathlib import Path
 
-from earwise.sources.turns import COLUMNS, NO_ACT, LabelledCall
+from earwise.data.sources.turns import COLUMNS, NO_ACT, LabelledCall
 
 
 def write_table(calls: Iterable[LabelledCall], path: Path) -> Path:

@@ -12,7 +12,7 @@ import pytest
 from scipy.io import wavfile
 
 import earwise
-from earwise.synthesis import voices
+from earwise.data.synthesis import voices
 
 ROOT = Path(__file__).parent.parent
 RATE = 16_000
@@ -133,7 +133,7 @@ def text_model(dialogs, tmp_path_factory):
 @pytest.fixture
 def cli(capsys, monkeypatch):
     """Runs the command line in this process, and gives (exit code, output, messages)."""
-    from earwise.cli import main
+    from earwise.apps.cli import main
 
     def run(*arguments):
         capsys.readouterr()

@@ -11,10 +11,10 @@ from conftest import BRIEF, RATE, SMALL, WORDS, say, write_table, write_wav
 from scipy.io import wavfile
 
 import earwise
-from earwise.cache import Cache
-from earwise.runtime import folder
-from earwise.runtime.commands import confidence
-from earwise.training.calibration import calibrate
+from earwise.commands.calibration import calibrate
+from earwise.commands.model import confidence
+from earwise.core.cache import Cache
+from earwise.engine import folder
 
 SPOKEN = {
     "turn on the garden light": ("Switch", {"state": "on", "room": "garden"}),

@@ -10,12 +10,15 @@ from scipy.signal import resample_poly
 from sklearn.metrics import f1_score
 
 import earwise
-from earwise import Segment, settings, sources
-from earwise.evaluation import acts
-from earwise.runtime.loading import load
-from earwise.training import conversations, run
-from earwise.training.calibration import tune_thresholds
-from earwise.training.call_batches import stretches_of
+from earwise import Segment
+from earwise.api.loading import load
+from earwise.conversations import evaluate as acts
+from earwise.conversations import train as conversations
+from earwise.conversations.batches import stretches_of
+from earwise.conversations.calibration import tune_thresholds
+from earwise.core import settings
+from earwise.data import sources
+from earwise.engine.training import run
 
 ROLES = ["agent", "caller"]
 CALL = [

@@ -15,9 +15,9 @@ import yaml
 from conftest import BRIEF, say, wav_bytes, write_wav
 
 import earwise
-from earwise.cache import Cache
-from earwise.sources.recordings import Recording
-from earwise.training import command_examples
+from earwise.commands import examples as command_examples
+from earwise.core.cache import Cache
+from earwise.data.sources.recordings import Recording
 
 FROM_SCRATCH = BRIEF | {"encoder": {"name": "lstm", "layers": 1, "size": {"width": 16}}}
 

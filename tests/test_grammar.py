@@ -8,14 +8,16 @@ import pytest
 import yaml
 from conftest import ROOT
 
-from earwise import SourceError, sources
-from earwise.documents import read_yaml
+from earwise import SourceError
+from earwise.commands import wording
+from earwise.commands.slot_decoders import Decoder
+from earwise.core.documents import read_yaml
+from earwise.core.labels import Meaning
+from earwise.data import sources
 from earwise.grammar import combinations
 from earwise.grammar.near_misses import near_miss
 from earwise.grammar.sampling import sample
-from earwise.labels import IGNORED, Meaning
-from earwise.runtime.decoding import Decoder
-from earwise.training import wording
+from earwise.grammar.schema import IGNORED
 
 HOME = """
 language: en

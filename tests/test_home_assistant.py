@@ -16,15 +16,17 @@ from wyoming.info import Describe, Info
 from wyoming.intent import Recognize
 
 import earwise
-from earwise import settings, sources
-from earwise.documents import read_yaml
-from earwise.evaluation.commands import score_recordings
+from earwise.apps.server.running import wyoming_address
+from earwise.commands import examples as command_examples
+from earwise.commands import wording
+from earwise.commands.evaluate import score_recordings
+from earwise.core import settings
+from earwise.core.documents import read_yaml
+from earwise.core.labels import FROM_CONTEXT, Meaning
+from earwise.data import sources
 from earwise.grammar import combinations
+from earwise.grammar.phrasebook import Phrasebook, label_parts, naming_most
 from earwise.grammar.sampling import sample
-from earwise.labels import FROM_CONTEXT, Meaning
-from earwise.runtime.phrasebook import Phrasebook, label_parts, naming_most
-from earwise.serving.running import wyoming_address
-from earwise.training import command_examples, wording
 
 HOME = ROOT / "examples" / "home-assistant" / "home.yaml"
 

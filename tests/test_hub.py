@@ -7,8 +7,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 from huggingface_hub import constants, hf_hub_download
 
-from earwise import hub
-from earwise.errors import ModelError
+from earwise.core import hub
+from earwise.core.errors import ModelError
 
 NAME = "someone/model"
 FILES = ["config.json", "model.safetensors", "tokenizer.json"]

@@ -8,8 +8,8 @@ import pytest
 from conftest import ROOT
 
 import earwise
-from earwise.archives import jobs, workers
-from earwise.runtime import folder
+from earwise.apps.batch import jobs, workers
+from earwise.engine import folder
 
 RELEASED = ROOT / "tests" / "released" / "format-1"
 CLIP = RELEASED / "clip.flac"

@@ -8,17 +8,17 @@ from conftest import say
 from torch.nn import functional as F
 from transformers.models.wav2vec2_conformer import modeling_wav2vec2_conformer as reference
 
-from earwise import settings
+from earwise.commands.network import SlotModel
+from earwise.commands.pdse import SlotObjective
+from earwise.conversations import network as hierarchy
+from earwise.core import settings
+from earwise.core.labels import Meaning
+from earwise.data.synthesis.augmentation import babble, mix
+from earwise.engine.frontend import Frontend
+from earwise.engine.graph import Graph
+from earwise.engine.training import bert, encoders, export, scratch, trainer, whisper
+from earwise.engine.training.conformer import ConformerBlock
 from earwise.grammar import combinations
-from earwise.labels import Meaning
-from earwise.models import bert, hierarchy, scratch, whisper
-from earwise.models.conformer import ConformerBlock
-from earwise.models.pdse import SlotObjective
-from earwise.models.slots import SlotModel
-from earwise.runtime.frontend import Frontend
-from earwise.runtime.graph import Graph
-from earwise.synthesis.augmentation import babble, mix
-from earwise.training import encoders, export, trainer
 
 MEANINGS = [
     Meaning("", {"action": action, "object": thing, "location": place})

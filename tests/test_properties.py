@@ -10,13 +10,13 @@ import openpyxl
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from earwise import sources
+from earwise.commands import wording
+from earwise.core.labels import Meaning
+from earwise.data import sources
+from earwise.data.sources import table
 from earwise.grammar import combinations
+from earwise.grammar.phrasebook import Phrasebook
 from earwise.grammar.sampling import sample
-from earwise.labels import Meaning
-from earwise.runtime.phrasebook import Phrasebook
-from earwise.sources import table
-from earwise.training import wording
 
 seeded = settings(max_examples=60, deadline=None, derandomize=True, database=None)
 

@@ -9,10 +9,10 @@ import pytest
 from conftest import say, stereo_call, write_table, write_wav
 
 import earwise
-from earwise import reports
-from earwise.archives.jobs import Outcome
+from earwise.apps import reports
+from earwise.apps.batch.jobs import Outcome
+from earwise.apps.reports import calls, commands
 from earwise.audio import decoding
-from earwise.reports import calls, commands
 
 HOSTILE = "=1+1<script>alert(1)"
 

@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 from conftest import BRIEF, say, write_table, write_wav
 
-from earwise import settings
-from earwise.papers.reproduce import reproduce
-from earwise.papers.tables import SIZES, catalogue
+from earwise.apps.papers.reproduce import reproduce
+from earwise.apps.papers.tables import SIZES, catalogue
+from earwise.core import settings
 
 QUICK = {"training": BRIEF["training"], "synthesis": {"piper_share": 0, "test_voices": [], "sentences": 45}}
 OWN_CODE = """

@@ -9,14 +9,15 @@ import transformers
 from conftest import RATE, ROOT, SMALL
 
 import earwise
-from earwise import hub, sources
 from earwise.audio import activity, decoding
+from earwise.commands import wording
+from earwise.core import hub
+from earwise.core.labels import Meaning, letters
+from earwise.data import sources
+from earwise.engine.training import whisper, whisper_decoder
 from earwise.grammar import combinations
+from earwise.grammar.automaton import DONE, Speller
 from earwise.grammar.sampling import sample
-from earwise.labels import Meaning, letters
-from earwise.models import whisper, whisper_decoder
-from earwise.runtime.speller import DONE, Speller
-from earwise.training import wording
 
 HOME = ROOT / "examples" / "home"
 CLIPS = {

@@ -11,8 +11,8 @@ from conftest import RATE, pcm, say, serving, spaced, stereo_call, wav_bytes
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
-from earwise.serving import app
-from earwise.serving.service import Limits, Service
+from earwise.apps.server import app
+from earwise.apps.server.service import Limits, Service
 
 TEXTS = ["turn on the garden light", "set the volume to three", "set the volume to one"]
 

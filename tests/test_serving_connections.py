@@ -16,9 +16,9 @@ from websockets.exceptions import ConnectionClosed
 from websockets.sync.client import connect
 
 import earwise
-from earwise.serving import app
-from earwise.serving.server import Server
-from earwise.serving.service import Limits, Service
+from earwise.apps.server import app
+from earwise.apps.server.server import Server
+from earwise.apps.server.service import Limits, Service
 
 MODEL = ROOT / "tests" / "released" / "format-1" / "commands"
 HEALTH = b"GET /health HTTP/1.1\r\nHost: localhost\r\n\r\n"

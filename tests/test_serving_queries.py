@@ -8,9 +8,9 @@ from conftest import RATE, ROOT, pcm
 from fastapi.testclient import TestClient
 
 import earwise
+from earwise.apps.server import app
+from earwise.apps.server.service import Limits, Service
 from earwise.audio import decoding
-from earwise.serving import app
-from earwise.serving.service import Limits, Service
 
 MODELS = ROOT / "tests" / "released" / "format-1"
 CLIP = (MODELS / "clip.flac").read_bytes()

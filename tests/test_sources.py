@@ -5,11 +5,13 @@ import openpyxl
 import pytest
 from conftest import write_table, write_wav
 
-from earwise import SourceError, settings, sources
-from earwise.labels import Meaning
-from earwise.sources.table import as_text
-from earwise.training import call_examples
-from earwise.training.splits import hold_out
+from earwise import SourceError
+from earwise.conversations import examples as call_examples
+from earwise.core import settings
+from earwise.core.labels import Meaning
+from earwise.data import sources
+from earwise.data.sources.table import as_text
+from earwise.data.splits import hold_out
 
 TURNS = "conversation,speaker,path,channel,start,end,text,acts\n"
 

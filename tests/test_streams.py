@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from scipy.signal import resample_poly, sawtooth
 
 import earwise
-from earwise.runtime.streams import CommandStream
+from earwise.commands.stream import CommandStream
 
 LIGHT, VOLUME = "turn on the garden light", "set the volume to three"
 MEANINGS = [("Switch", {"state": "on", "room": "garden"}), ("Volume", {"level": 3})]

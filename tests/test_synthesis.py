@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from conftest import RATE, say
 
-from earwise.synthesis import augmentation, noise, piper, pronunciation, voices
+from earwise.data.synthesis import augmentation, noise, piper, pronunciation, voices
 
 
 @pytest.mark.parametrize("voice", ["", piper.ENGLISH_VOICES[0]])

@@ -9,8 +9,8 @@ from threading import Event
 import pytest
 import torch
 
-from earwise import settings
-from earwise.training import run, threads
+from earwise.core import settings
+from earwise.engine.training import run, threads
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="Only Linux's PyTorch uses GNU's OpenMP.")
 

@@ -9,9 +9,9 @@ import torch
 from conftest import BRIEF, SMALL
 
 import earwise
-from earwise import settings
-from earwise.cache import Cache
-from earwise.training import devices, trainer
+from earwise.core import settings
+from earwise.core.cache import Cache
+from earwise.engine.training import devices, trainer
 
 EXACT = {
     "slots": {"frame_masking": 0, "feature_dropout": 0},

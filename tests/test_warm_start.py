@@ -8,9 +8,9 @@ import torch
 from conftest import BRIEF, GRAMMAR, RATE, say
 
 import earwise
-from earwise import settings
-from earwise.models.hierarchy import Hierarchy, UtteranceEncoder
-from earwise.training import encoders, warm_start
+from earwise.conversations.network import Hierarchy, UtteranceEncoder
+from earwise.core import settings
+from earwise.engine.training import encoders, warm_start
 
 # One step at these rates changes nothing, so all that a model then knows came from its start.
 STANDING_STILL = {"min_steps": 1, "learning_rate": 1e-9, "muon_learning_rate": 0, "validation_share": 0}

@@ -11,15 +11,14 @@ import safetensors.torch
 import torch
 from scipy import signal
 
-from earwise import progress, settings
 from earwise.audio import activity
 from earwise.audio.decoding import SAMPLE_RATE
 from earwise.audio.features import log_mel
-from earwise.draws import generator, one_of
-from earwise.models import whisper
-from earwise.runtime.graph import Graph
-from earwise.synthesis import augmentation, noise
-from earwise.training import encoders
+from earwise.core import progress, settings
+from earwise.core.seeding import generator, one_of
+from earwise.data.synthesis import augmentation, noise
+from earwise.engine.graph import Graph
+from earwise.engine.training import encoders, whisper
 
 STEPS, BATCH, LEARNING_RATE = 800, 8, 2e-4
 KEPT, RANK = 0.5, 24

@@ -17,7 +17,7 @@ ROOT = Path(__file__).resolve().parent.parent
 ENVIRONMENT = ROOT / "build" / "plain-install"
 RELEASED = ROOT / "tests" / "released"
 # No released model needs these, but the plain install promises them.
-MODULES = ["earwise.hub", "earwise.sources", "earwise.synthesis.words"]
+MODULES = ["earwise.core.hub", "earwise.data.sources", "earwise.data.synthesis.words"]
 NO_PYTORCH = "import importlib.util as imports; assert not imports.find_spec('torch'), 'PyTorch is installed'"
 TURNS = "conversation,path,speaker,text\n1,clip.flac,agent,thank you\n"
 

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from earwise import settings
-from earwise.draws import generator, stable_hash
-from earwise.synthesis.voices import Cast
-from earwise.synthesis.words import Vocabulary
-from earwise.training import clips
+from earwise.core import settings
+from earwise.core.seeding import generator, stable_hash
+from earwise.data.synthesis.voices import Cast
+from earwise.data.synthesis.words import Vocabulary
+from earwise.engine.training import clips
 
 SENTENCES = 1_800
 

@@ -9,14 +9,14 @@ import safetensors.torch
 import torch
 from scipy import signal
 
-from earwise import progress
 from earwise.audio import activity
 from earwise.audio.decoding import SAMPLE_RATE
 from earwise.audio.features import log_mel
-from earwise.draws import generator, one_of
-from earwise.models import speech_finder
-from earwise.runtime.frontend import FINDER_STRIDE
-from earwise.synthesis import augmentation, noise
+from earwise.core import progress
+from earwise.core.seeding import generator, one_of
+from earwise.data.synthesis import augmentation, noise
+from earwise.engine.frontend import FINDER_STRIDE
+from earwise.engine.training import speech_finder
 
 STEPS, BATCH_SECONDS, LEARNING_RATE = 8_000, 64, 2e-3
 VOICES, NOISES = 2_000, 600  # that are made once, and mixed anew for each clip

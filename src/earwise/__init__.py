@@ -1,13 +1,14 @@
 """Earwise turns speech straight into meaning, offline."""
 
 from earwise.api import evaluate, train
+from earwise.api.loading import load
 from earwise.audio.segments import Segment
-from earwise.errors import AudioError, EarwiseError, ModelError, SettingsError, SourceError
-from earwise.runtime.commands import CommandModel
-from earwise.runtime.conversations import Conversation, ConversationModel
-from earwise.runtime.loading import load
-from earwise.runtime.results import Alternative, Call, Command, Heard, Turn
-from earwise.runtime.streams import Stream
+from earwise.commands.model import CommandModel
+from earwise.commands.results import Alternative, Command, Heard
+from earwise.conversations.model import Conversation, ConversationModel
+from earwise.conversations.results import Call, Turn
+from earwise.core.errors import AudioError, EarwiseError, ModelError, SettingsError, SourceError
+from earwise.engine.streams import Stream
 
 __all__ = [
     "Alternative",

@@ -1,3 +1,3 @@
-from earwise.cli import main
+from earwise.apps.cli import main
 
 main()

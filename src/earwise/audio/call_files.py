@@ -9,8 +9,8 @@ from itertools import chain, count
 from pathlib import Path
 
 from earwise.audio import turn_finding
-from earwise.errors import AudioError
-from earwise.labels import fold
+from earwise.core.errors import AudioError
+from earwise.core.labels import fold
 
 _SEPARATORS = "/_. -"
 

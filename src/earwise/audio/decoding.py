@@ -14,10 +14,11 @@ import av
 import numpy as np
 
 from earwise.audio import containers
-from earwise.errors import AudioError, TooLong
+from earwise.core.errors import AudioError, TooLong
 
 SAMPLE_RATE = 16_000  # Hz
 CHUNK_SAMPLES = 4 * SAMPLE_RATE
+MAX_CLIP_SECONDS = 600  # of a clip that holds one command
 MAX_CHANNELS = 8  # of raw samples
 SUFFIXES = frozenset(
     {".aac", ".aif", ".aiff", ".amr", ".au", ".caf", ".flac", ".m4a", ".mka", ".mp3", ".mp4"}

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterator
 from functools import partial
 
-from earwise.errors import AudioError, needs_extra
+from earwise.core.errors import AudioError, needs_extra
 
 log = logging.getLogger(__name__)
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from earwise.audio import decoding
 from earwise.audio.decoding import SAMPLE_RATE
-from earwise.errors import AudioError
+from earwise.core.errors import AudioError
 
 MAX_TURN_SECONDS = 600
 OVERRUN_SECONDS = 0.5  # Times get rounded, so an end may lie this far past the end of its file.

@@ -9,7 +9,7 @@ import numpy as np
 from earwise.audio import activity, decoding
 from earwise.audio.features import FRAME_RATE
 from earwise.audio.segments import Segment
-from earwise.errors import AudioError
+from earwise.core.errors import AudioError
 
 log = logging.getLogger(__name__)
 

@@ -4,9 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterable
 from functools import reduce
 
-from earwise.errors import SourceError
+from earwise.core.errors import SourceError
+from earwise.core.labels import Meaning, Numbers, Value, fold, plain
+from earwise.grammar.schema import Schema, Slot
 from earwise.grammar.tree import Blank, Choice, Entry, Grammar, Node, Template, Text
-from earwise.labels import Meaning, Numbers, Schema, Slot, Value, fold, plain
 
 MAX_COMBINATIONS = 20_000
 MAX_SLOTS = 64

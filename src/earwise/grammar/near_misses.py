@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from earwise.draws import generator, one_of, stable_hash
+from earwise.core.labels import Meaning
+from earwise.core.seeding import generator, one_of, stable_hash
 from earwise.grammar.numbers import spoken_forms
 from earwise.grammar.sampling import Piece, Sentence
 from earwise.grammar.tree import Grammar, Range
-from earwise.labels import Meaning
 
 Words = Callable[[int, np.random.Generator], str]  # that many random words
 Readings = Callable[[str], list[Meaning]]  # what a text means in the grammar

@@ -5,7 +5,7 @@ import re
 from hassil.numbers import get_rbnf_engine
 from unicode_rbnf import FormatPurpose
 
-from earwise.labels import plain
+from earwise.core.labels import plain
 
 
 def spoken_forms(number: float, language: str, ordinal: bool = False) -> list[str]:

@@ -5,10 +5,10 @@ from collections import defaultdict
 from dataclasses import replace
 from functools import lru_cache
 
+from earwise.core.labels import RESPONSE_SLOT, Meaning, Numbers, fold
 from earwise.grammar import combinations
 from earwise.grammar.combinations import ONLY_ABSENT, Combination, Option
 from earwise.grammar.tree import Node, Template
-from earwise.labels import RESPONSE_SLOT, Meaning, Numbers, fold
 
 
 def with_response_slots(templates: list[Template]) -> list[Template]:

@@ -10,10 +10,10 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from earwise.draws import generator, one_of, rendezvous, stable_hash
+from earwise.core.labels import Meaning, Numbers, Value, plain
+from earwise.core.seeding import generator, one_of, rendezvous, stable_hash
 from earwise.grammar.numbers import spoken_forms
 from earwise.grammar.tree import Blank, Choice, Entry, Grammar, Node, Permutation, Range, Template, Text
-from earwise.labels import Meaning, Numbers, Value, plain
 
 INTENT_SHARE = 0.35  # of the sentences; the rest is shared among the values
 RANGE_WEIGHT = 40  # A long range gets as many sentences as this many listed values.

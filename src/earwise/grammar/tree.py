@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from earwise.draws import stable_hash
-from earwise.labels import Numbers, Value, letters
+from earwise.core.labels import Numbers, Value, letters
+from earwise.core.seeding import stable_hash
 
 MAX_DEPTH = 100  # brackets and rules inside each other
 MAX_NUMBERS = 100_000  # in one range

@@ -1,0 +1,94 @@
+"""What users do with sources. The heavy modules are imported when called, to keep start-up short."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from earwise.api.loading import Model, load
+from earwise.commands.model import CommandModel
+from earwise.core.errors import SettingsError, SourceError, needs_extra
+from earwise.engine.folder import check_destination
+
+if TYPE_CHECKING:
+    from earwise.commands.evaluate import CommandScores
+    from earwise.conversations.evaluate import ActScores
+
+Location = str | os.PathLike[str]
+
+
+def train(
+    source: Location | Sequence[Location],
+    output: Location,
+    *,
+    preset: str = "default",
+    config: Location | dict[str, Any] | None = None,
+    encoder: str | None = None,
+    language: str | None = None,
+    slots: Sequence[str] | None = None,
+    history: int | None = None,
+    noise: Location | None = None,
+    threshold: float | None = None,
+    thresholds: Mapping[str, float] | None = None,
+    seed: int | None = None,
+    device: str | None = None,
+) -> Model:
+    """Train on one or more sources, save the model in the folder `output`, and return it loaded."""
+    from earwise.core import progress, settings
+    from earwise.data import sources
+
+    progress.show_messages()
+    options = {
+        "encoder": {"name": encoder},
+        "augmentation": {"noise_folder": noise and os.fspath(noise)},
+        "conversation": {"history": history},
+        "language": language,
+        "threshold": threshold,
+        "thresholds": dict(thresholds or {}),
+        "seed": seed,
+        "device": device,
+    }
+    language = settings.resolve(preset, config, options).language
+    check_destination(Path(output))
+    data = sources.read([source] if isinstance(source, str | os.PathLike) else source, language, slots)
+    if history is not None and data.job == "commands":
+        raise SettingsError("--history is for conversations, and the source holds commands.")
+    chosen = settings.resolve(preset, {"language": data.language}, config, options, job=data.job)
+    with needs_extra("train"):
+        from earwise.api import training
+    return training.train(data, Path(output), chosen)
+
+
+def evaluate(
+    model: Model | Location,
+    source: Location,
+    *,
+    split: str | None = None,
+    slots: Sequence[str] | None = None,
+) -> "CommandScores | ActScores":
+    """Score a model on labelled data: on the test split where there is one, unless `split` names another."""
+    from earwise.commands import evaluate as commands
+    from earwise.conversations import evaluate as acts
+    from earwise.data import sources
+
+    if isinstance(model, str | os.PathLike):
+        model = load(model)
+    about, known_slots = model.folder.description, model.slots if isinstance(model, CommandModel) else None
+    data = sources.read([source], about.language, slots, known_slots)
+    if data.job != about.job.kind:
+        raise SourceError(
+            f"{source} holds {data.job}, and {model.folder.path} is a model of {about.job.kind}."
+        )
+    if isinstance(data, sources.Conversations):
+        assert not isinstance(model, CommandModel)
+        calls = sources.in_split(data.calls, split, source)
+        if not any(call.labelled for call in calls):
+            raise SourceError(f"{source}: no turn is labelled, so there is nothing to score.")
+        return acts.score(model, calls)
+    assert isinstance(model, CommandModel)
+    recordings = sources.in_split(data.recordings, split, source)
+    return (
+        commands.score_grammar(model, data.grammar)
+        if data.grammar
+        else commands.score_recordings(model, recordings)
+    )

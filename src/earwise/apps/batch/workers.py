@@ -1,0 +1,96 @@
+"""Runs jobs in this process or in one for each core. Outcomes come in the order of the jobs."""
+
+import multiprocessing
+import os
+import signal
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
+from functools import lru_cache, partial
+from pathlib import Path
+
+from earwise.api.loading import Model, load
+from earwise.apps.batch.jobs import Job, Outcome
+from earwise.core import progress
+from earwise.core.errors import EarwiseError, ModelError
+from earwise.engine.thresholds import Thresholds
+
+WORTH_A_PROCESS_BYTES = 4_000_000  # Starting one takes as long as this much audio.
+GROUP_BYTES, GROUP_JOBS = 1_000_000, 16
+GROUPS_AHEAD = 16  # for each worker, so that one long call does not leave the others idle
+
+
+def on_this_machine(model: Model, jobs: Sequence[Job], processes: int, threads: int) -> Iterator[Outcome]:
+    groups, size = grouped(jobs)
+    processes = min(processes, len(groups), size // WORTH_A_PROCESS_BYTES)
+    # Only this process can read a pipe such as /dev/stdin.
+    if processes < 2 or any(job.files[0].startswith("/dev/") for job in jobs):
+        yield from (job.run(model) for job in jobs)
+        return
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # for the workers
+    pool = ProcessPoolExecutor(processes, multiprocessing.get_context("spawn"), _start)
+    task = partial(run, model.folder.path, threads, model.thresholds, fingerprint=model.folder.fingerprint)
+    finished = 0
+    try:
+        for outcome in in_order(groups, lambda group: pool.submit(task, group), processes):
+            finished += 1
+            yield outcome
+    except ModelError:  # The folder was replaced before a worker opened it. This process still has the model.
+        yield from (job.run(model) for job in jobs[finished:])
+    except BrokenExecutor:
+        raise EarwiseError("A worker was killed, perhaps for lack of memory. Try fewer --jobs.") from None
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def grouped(jobs: Sequence[Job]) -> tuple[list[list[Job]], int]:
+    """Small jobs travel together. Also gives the bytes of all."""
+    groups: list[list[Job]] = []
+    total = begun = 0
+    for job in jobs:
+        if not groups or len(groups[-1]) >= GROUP_JOBS or total - begun >= GROUP_BYTES:
+            groups.append([])
+            begun = total
+        groups[-1].append(job)
+        total += sum(size for size, _ in job.stamps())
+    return groups, total
+
+
+def in_order(
+    groups: list[list[Job]], submit: Callable[[list[Job]], Future[list[Outcome]]], workers: int
+) -> Iterator[Outcome]:
+    waiting: deque[Future[list[Outcome]]] = deque()
+    for group in groups:
+        waiting.append(submit(group))
+        if len(waiting) >= GROUPS_AHEAD * workers:
+            yield from waiting.popleft().result()
+    while waiting:
+        yield from waiting.popleft().result()
+
+
+def run(
+    folder: Path, threads: int, thresholds: Thresholds, jobs: list[Job], fingerprint: str | None = None
+) -> list[Outcome]:
+    model = _loaded(folder, threads)
+    if fingerprint not in (None, model.folder.fingerprint):
+        raise ModelError(f"{folder} holds another model now.")
+    model.thresholds = thresholds
+    return [job.run(model) for job in jobs]
+
+
+_loaded = lru_cache(1)(load)
+
+
+def _start() -> None:
+    """A worker leaves Ctrl-C to its parent, and does not outlive it."""
+    progress.show_messages()
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    parent = multiprocessing.parent_process()
+    assert parent
+
+    def follow() -> None:
+        parent.join()
+        os._exit(1)
+
+    threading.Thread(target=follow, daemon=True).start()

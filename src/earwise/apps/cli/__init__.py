@@ -1,0 +1,40 @@
+"""The command line. Results go to standard output, and everything else to standard error."""
+
+import atexit
+import gc
+import io
+import sys
+
+import typer
+
+from earwise.apps.cli import display
+from earwise.apps.cli import predict as using
+from earwise.apps.cli import train as making
+from earwise.core import progress
+from earwise.core.errors import EarwiseError
+
+app = typer.Typer(
+    help="Turn speech straight into meaning, offline.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+)
+for _command in (
+    *(making.train, using.predict, using.evaluate, using.listen, using.serve),
+    *(making.turns, making.reproduce, making.presets, making.cache),
+):
+    app.command()(_command)
+
+
+def main() -> None:
+    # With PyTorch's many objects, the collector's usual rounds take seconds, the last one most of all.
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
+    progress.show_messages()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        app()
+    except (EarwiseError, OSError) as error:
+        display.complain(error)
+        sys.exit(1)

@@ -1,0 +1,39 @@
+"""The options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from earwise.core.errors import SettingsError
+
+Model = Annotated[Path, typer.Argument(metavar="MODEL", help="A model folder.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Threads = Annotated[int, typer.Option(help="Cores to use for each clip.")]
+Slots = Annotated[str | None, typer.Option(metavar="A,B", help="The columns of a table that are slots.")]
+Speakers = Annotated[
+    str | None, typer.Option(metavar="A,B", help="Who is on each channel of a call, or in each of its files.")
+]
+Language = Annotated[str | None, typer.Option(metavar="CODE", help="Such as en, de or ar.")]
+Device = Annotated[str | None, typer.Option(metavar="auto|cpu|cuda", help="Where to compute.")]
+Config = Annotated[Path | None, typer.Option(metavar="FILE", help="A YAML file of settings.")]
+Threshold = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="[NAME=]P",
+        help="The score, from 0 to 1, from which a command or act counts. NAME is one intent or act.",
+    ),
+]
+
+
+def thresholds(options: list[str] | None) -> dict[str, Any]:
+    given = {}
+    for option in options or []:
+        name, _, number = option.rpartition("=")
+        try:
+            given[name] = float(number)
+        except ValueError:
+            raise SettingsError(
+                f"--threshold {option}: expected a number such as 0.7, or NAME=0.7."
+            ) from None
+    return {"threshold": given.pop("", None), "thresholds": given}

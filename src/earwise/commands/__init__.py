@@ -1,0 +1,1 @@
+"""Voice commands: from a clip to an intent with slots."""

@@ -1,0 +1,1 @@
+"""Calls: from turns to dialog acts."""

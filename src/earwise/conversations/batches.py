@@ -1,0 +1,109 @@
+"""Batches of calls: stretches of labelled turns, each with the window of turns that it sees."""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from earwise.conversations import examples as call_examples
+from earwise.conversations.model import who_speaks
+from earwise.conversations.network import Batch, drop_frame
+from earwise.core.labels import letters
+from earwise.core.seeding import stable_hash
+from earwise.core.settings import Conversation, Settings
+from earwise.data.sources.turns import LabelledCall
+from earwise.engine.training import trainer
+from earwise.engine.training.clips import Frames
+from earwise.engine.training.encoders import Parts
+
+STRETCH_TURNS = 24  # labelled turns of one call, in one item of a batch
+GROUP_WASTE = 1.6  # Turns are encoded in groups, in which the longest is at most this much longer.
+
+
+@dataclass(frozen=True)
+class Stretch:
+    call: LabelledCall
+    current: list[int]  # the labelled turns that it predicts
+    frames: dict[str, list[list[Frames]]]  # for speech and text, the versions of each turn of the call
+
+
+def stretches_of(calls: list[LabelledCall], parts: dict[str, Parts], settings: Settings) -> list[Stretch]:
+    frames = {}
+    if "speech" in parts:
+        frames["speech"] = iter(call_examples.speech_frames(calls, parts["speech"], settings))
+    if "text" in parts:
+        frames["text"] = iter(call_examples.text_frames(calls, parts["text"], torch.get_num_threads()))
+    stretches = []
+    for call in calls:
+        own = {kind: list(itertools.islice(versions, len(call.turns))) for kind, versions in frames.items()}
+        labelled = [index for index, turn in enumerate(call.turns) if turn.acts is not None]
+        pieces = np.array_split(labelled, -(-len(labelled) // STRETCH_TURNS))
+        stretches += [Stretch(call, piece.tolist(), own) for piece in pieces]
+    return stretches
+
+
+@dataclass(frozen=True)
+class Batcher:
+    size: Conversation
+    acts: list[str]
+    roles: list[str]
+    kinds: list[str]  # speech, text or both
+    varied: bool = False  # Draw a version of each turn, drop frames, and hide the speakers of some calls.
+
+    def data(self, stretches: list[Stretch]) -> trainer.Data:
+        def collate(batch: Sequence[int]) -> tuple[Batch]:
+            return (self([stretches[index] for index in batch]),)
+
+        key = stable_hash(
+            [
+                (turn.acts, turn.speaker, [frames[index] for frames in stretch.frames.values()])
+                for stretch in stretches
+                for index, turn in enumerate(stretch.call.turns)
+                if stretch.current[0] - self.size.history <= index <= stretch.current[-1]
+            ]
+        )
+        return trainer.Data([0] * len(stretches), collate, key)
+
+    def __call__(self, stretches: Sequence[Stretch]) -> Batch:
+        numbers: dict[tuple[int, int], int] = {}
+        windows, who, wording, targets, size = [], [], [], [], self.size.history + 1
+        for position, stretch in enumerate(stretches):
+            turns = stretch.call.turns
+            draw = float(torch.rand(())) if self.varied else 1
+            roles = self.roles if draw >= self.size.hidden_speakers else []
+            is_mono = draw < self.size.hidden_speakers / 2
+            for current in stretch.current:
+                seen = range(max(current + 1 - size, 0), current + 1)
+                window = [numbers.setdefault((position, index), len(numbers)) for index in seen]
+                windows.append([-1] * (size - len(window)) + window)
+                who.append(who_speaks([None if is_mono else turns[n].speaker for n in seen], roles, size))
+                wording.append(stable_hash(letters(turns[current].text or "")) >> 1)
+                targets.append([act in (turns[current].acts or ()) for act in self.acts])
+        inputs = {
+            kind: _in_groups(
+                [self._frames(stretches[own].frames[kind][index], kind) for own, index in numbers]
+            )
+            for kind in self.kinds
+        }
+        codes = torch.from_numpy(np.stack(who, axis=1))
+        acts = torch.tensor(targets).float()
+        return Batch(inputs, torch.tensor(windows), codes[0], codes[1], torch.tensor(wording), acts)
+
+    def _frames(self, versions: list[Frames], kind: str) -> Tensor:
+        if not self.varied or kind == "text":
+            return torch.from_numpy(versions[0].load())
+        chosen = versions[int(torch.randint(len(versions), ()))]
+        return drop_frame(torch.from_numpy(chosen.load()), self.size.drop_frame)
+
+
+def _in_groups(turns: list[Tensor]) -> tuple[list[tuple[Tensor, Tensor]], Tensor]:
+    order = sorted(range(len(turns)), key=lambda index: len(turns[index]))
+    groups: list[list[Tensor]] = []
+    for index in order:
+        if not groups or len(turns[index]) > GROUP_WASTE * len(groups[-1][0]) + 32:
+            groups.append([])
+        groups[-1].append(turns[index])
+    return [trainer.pad(group) for group in groups], torch.tensor(order).argsort()

@@ -1,0 +1,190 @@
+"""Trains a conversations model, from its sources to the files of its folder."""
+
+import copy
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from accelerate import Accelerator
+from accelerate.utils import send_to_device
+
+from earwise.conversations import evaluate as scoring
+from earwise.conversations import examples as call_examples
+from earwise.conversations.batches import Batcher, Stretch, stretches_of
+from earwise.conversations.calibration import tune_thresholds
+from earwise.conversations.model import ConversationModel
+from earwise.conversations.network import Hierarchy, JointConversation, JointUtterance, UtteranceEncoder
+from earwise.core.settings import Settings
+from earwise.data.sources import Conversations
+from earwise.data.sources.turns import LabelledCall
+from earwise.engine import description
+from earwise.engine.thresholds import Thresholds
+from earwise.engine.training import encoders, export, trainer, warm_start
+
+log = logging.getLogger(__name__)
+
+MEMBERS_FOR_FEW_CALLS = 3
+
+
+@dataclass(frozen=True)
+class Learned:
+    settings: Settings
+    members: list[Hierarchy]  # trained apart, and averaged
+    parts: dict[str, encoders.Parts]
+    batcher: Batcher  # for prediction
+    heard: list[LabelledCall]
+    held_out: list[Stretch]
+    outcome: trainer.Outcome
+    trial: scoring.ActScores | None = None
+
+    @property
+    def kind(self) -> str:
+        """What the model predicts from: speech or text."""
+        return self.batcher.kinds[0]
+
+    @torch.no_grad()
+    def scores(self, stretches: Sequence[Stretch], device: torch.device | str = "cpu") -> np.ndarray:
+        """The float network's scores for the stretches' labelled turns: [turns, acts]."""
+        logits = []
+        for member in self.members:
+            member.to(device)
+            batches = (send_to_device(self.batcher([stretch]), device) for stretch in stretches)
+            logits.append(torch.cat([member.logits(batch, self.kind) for batch in batches]))
+            member.cpu()
+        return torch.stack(logits).mean(dim=0).sigmoid().cpu().numpy()
+
+    def acts(self, stretches: Sequence[Stretch], device: torch.device | str = "cpu") -> list[list[str]]:
+        found = self.scores(stretches, device) >= self.settings.threshold
+        return [[self.batcher.acts[index] for index in np.flatnonzero(row)] for row in found]
+
+
+def learn(sources: Conversations, settings: Settings, accelerator: Accelerator) -> Learned:
+    calls, held_out, is_few = call_examples.split(sources.calls, settings)
+    acts = set().union(*(call.acts for call in calls if call.key not in held_out))
+    Thresholds(sorted(acts), settings.threshold, {}).changed(None, settings.thresholds)
+    scoring.warn_of_unknown_acts(calls, sorted(acts))
+    inputs, language = (
+        settings.conversation.inputs,
+        settings.language or call_examples.written_language(calls),
+    )
+    settings = settings.model_copy(update={"language": language})
+    with accelerator.local_main_process_first():
+        if inputs != "text":
+            call_examples.check_audio(sources.calls)
+        written = calls
+        if inputs != "speech":
+            everywhere = settings.text.recognised
+            written, language = call_examples.with_text(calls, settings, accelerator.device, everywhere)
+            settings = settings.model_copy(update={"language": language})
+        torch.manual_seed(settings.seed)
+        builders = {"speech": encoders.speech, "text": encoders.text}
+        parts = {kind: build(settings) for kind, build in builders.items() if inputs in (kind, "both")}
+        start = warm_start.load_encoder(settings, "conversations", parts)
+        stretches = stretches_of(written, parts, settings)
+    held = {id(own) for call, own in zip(calls, written, strict=True) if call.key in held_out}
+    train, valid = ([s for s in stretches if (id(s.call) in held) == side] for side in (False, True))
+    size, trial = settings.conversation, None
+    if is_few and valid and size.trial:
+        log.info("With so few calls, a trial model is scored on some, and the real one learns from all.")
+        found = _fit(train, [], copy.deepcopy(parts), calls, settings, accelerator, 1, start).acts(valid)
+        trial = scoring.compare(labels(valid), found, len(held))
+    if is_few:
+        train, valid = stretches, []
+    is_frozen = not any(encoders.count(part.trained) for part in parts.values())
+    members = size.members or (MEMBERS_FOR_FEW_CALLS if is_few and is_frozen else 1)
+    return replace(_fit(train, valid, parts, calls, settings, accelerator, members, start), trial=trial)
+
+
+def labels(stretches: Sequence[Stretch]) -> list[tuple[str, ...]]:
+    return [stretch.call.turns[index].acts or () for stretch in stretches for index in stretch.current]
+
+
+def package(learned: Learned) -> tuple[description.Description, dict[str, bytes]]:
+    settings, size, part = learned.settings, learned.settings.conversation, learned.parts[learned.kind]
+    acts, members = learned.batcher.acts, learned.members
+    given = Thresholds(acts, settings.threshold, {}).changed(None, settings.thresholds)
+    about = description.Description(
+        language=settings.language,
+        features=part.features,
+        job=description.Conversations(
+            acts=acts, roles=learned.batcher.roles, history=size.history, tuned_thresholds=_tuned(learned)
+        ),
+        threshold=given.default,
+        thresholds=dict(given.by_label),
+        settings=settings.model_dump(),
+    )
+    joint = JointUtterance(member.utterance[learned.kind] for member in members)
+    conversation = JointConversation(member.conversation for member in members)
+    utterance = export.to_onnx(joint, frames=torch.zeros(1, 101, part.input_width))
+    if settings.int8 and len(utterance) > export.LARGE_BYTES:
+        utterance = export.to_int8(utterance)
+    roles, relations = torch.zeros(2, 1, size.history + 1, dtype=torch.long)
+    window = {
+        "turns": torch.zeros(*roles.shape, len(members) * size.width),
+        "roles": roles,
+        "relations": relations,
+    }
+    weights = joint.state_dict(prefix="utterance.") | conversation.state_dict(prefix="conversation.")
+    heard = sorted({key for call in learned.heard for key in (call.key, call.text_key)})
+    return about, {role: path.read_bytes() for role, path in part.files.items()} | {
+        "utterance.onnx": utterance,
+        "conversation.onnx": export.to_onnx(conversation, free=[[]] * len(window), **window),
+        "weights.safetensors": export.to_safetensors(weights),
+        "trained-on.txt": "\n".join(heard).encode(),
+    }
+
+
+def summarise(model: ConversationModel, learned: Learned, sources: Conversations) -> None:
+    if learned.trial:
+        is_voiced = not model.reads_text and any(t.audio is None for c in learned.heard for t in c.turns)
+        log.info("The trial model: %s", replace(learned.trial, synthetic_voices=is_voiced).headline())
+    if held_out := list({id(stretch.call): stretch.call for stretch in learned.held_out}.values()):
+        voiced = held_out if model.reads_text else call_examples.with_audio(held_out, learned.settings, False)
+        scores = replace(scoring.score(model, voiced, warns=False), synthetic_voices=voiced != held_out)
+        log.info("Validation: %s", scores.headline())
+    if tests := [call for call in sources.calls if call.split == "test" and call.labelled]:
+        log.info("Test split: %s", scoring.score(model, tests).headline())
+
+
+def _fit(
+    train: list[Stretch],
+    valid: list[Stretch],
+    parts: dict[str, encoders.Parts],
+    heard: list[LabelledCall],
+    settings: Settings,
+    accelerator: Accelerator,
+    count: int,
+    start: warm_start.Source | None,
+) -> Learned:
+    size, taught = settings.conversation, list({id(stretch.call): stretch.call for stretch in train}.values())
+    acts, roles = sorted(set().union(*(call.acts for call in taught))), call_examples.roles(taught)
+    batcher, members, outcomes = Batcher(size, acts, roles, list(parts)[:1]), [], []
+    data = replace(batcher, kinds=list(parts), varied=True).data(train), batcher.data(valid)
+    for number in range(count):
+        own = parts if number == count - 1 else copy.deepcopy(parts)
+        seeded = settings.model_copy(update={"seed": count * settings.seed + number})
+        torch.manual_seed(seeded.seed)
+        utterance = {
+            kind: UtteranceEncoder(p.trained, p.width, size, kind == "speech") for kind, p in own.items()
+        }
+        members.append(Hierarchy(utterance, size, len(roles), len(acts)))
+        warm_start.load_hierarchy(members[-1], number, acts, roles, start)
+        pretrained = [parameter for part in own.values() for parameter in part.pretrained_parameters]
+        outcomes.append(trainer.fit(members[-1], *data, seeded, accelerator, pretrained))
+    outcome = replace(outcomes[-1], seconds=sum(own.seconds for own in outcomes))
+    return Learned(settings, members, parts, batcher, heard, valid, outcome)
+
+
+def _tuned(learned: Learned) -> dict[str, float]:
+    held_out, acts = learned.held_out, learned.batcher.acts
+    if not held_out or not learned.settings.conversation.tune_thresholds:
+        return {}
+    calls = [stretch.call.key for stretch in held_out for _ in stretch.current]
+    truth = scoring.table(labels(held_out), acts)
+    found = tune_thresholds(learned.scores(held_out), truth, calls, learned.settings.threshold)
+    if found is None:
+        return {}
+    log.info("Thresholds for each act did better on validation calls, and are kept.")
+    return dict(zip(acts, found.tolist(), strict=True))

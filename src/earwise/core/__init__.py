@@ -1,0 +1,1 @@
+"""What every package uses: errors, settings, labels, the cache and downloads."""

@@ -1,0 +1,115 @@
+"""Readers for everything that Earwise learns from, and the choice between them."""
+
+import logging
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar, Literal, TypeVar
+
+from earwise.audio.decoding import SUFFIXES
+from earwise.core.errors import SourceError, needs_extra, some
+from earwise.data.sources import fluent, harper_valley, recordings, table, turns
+from earwise.data.sources.recordings import Recording
+from earwise.data.sources.turns import LabelledCall
+from earwise.grammar import combinations
+from earwise.grammar.syntaxes import other_formats
+from earwise.grammar.tree import Grammar
+
+log = logging.getLogger(__name__)
+
+Item = TypeVar("Item", Recording, LabelledCall)
+Source = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Commands:
+    job: ClassVar[Literal["commands"]] = "commands"
+    grammar: Grammar | None
+    recordings: list[Recording]
+
+    @property
+    def language(self) -> str | None:
+        return self.grammar.language if self.grammar else _shared_language(self.recordings)
+
+
+@dataclass(frozen=True)
+class Conversations:
+    job: ClassVar[Literal["conversations"]] = "conversations"
+    calls: list[LabelledCall]
+
+    @property
+    def language(self) -> str | None:
+        return _shared_language(self.calls)
+
+
+def read(
+    sources: Sequence[Source],
+    language: str | None = None,
+    slots: Sequence[str] | None = None,
+    known_slots: Sequence[str] | None = None,
+) -> Commands | Conversations:
+    if not sources:
+        raise SourceError("There is no source to read.")
+    commands_files, recorded, calls = [], [], []
+    for path in dict.fromkeys(map(Path, sources)):
+        if not path.exists():
+            raise SourceError(f"{path}: there is no such file or folder.")
+        if harper_valley.data_folder(path):
+            calls += harper_valley.read(path)
+        elif fluent.is_corpus(path):
+            recorded += fluent.read(path)
+        elif path.is_dir():
+            recorded += recordings.from_folder(path)
+        elif path.suffix.lower() in other_formats.YAML_SUFFIXES:
+            commands_files.append(path)
+        elif path.suffix.lower() in SUFFIXES:
+            raise SourceError(f"{path}: a recording needs a label. Give a table, or a folder per intent.")
+        elif "conversation" in (found := _table(path)).columns:
+            calls += turns.from_table(found)
+        elif "acts" in found.columns:
+            raise SourceError(
+                f"{path}: a table with 'acts' needs a 'conversation' column that names the call."
+            )
+        else:
+            recorded += recordings.from_table(found, slots, known_slots)
+    if calls and (recorded or commands_files):
+        other = commands_files[0] if commands_files else recorded[0].source
+        raise SourceError(
+            f"{calls[0].source} holds conversations and {other} commands. A model does one job."
+        )
+    if calls:
+        return Conversations(turns.with_one_spelling(calls))
+    grammar, recorded = None, recordings.with_one_spelling(recorded)
+    if commands_files:
+        with needs_extra("train"):
+            from earwise.grammar.syntaxes import commands_file
+        grammar = commands_file.read(commands_files, language)
+    if grammar and recorded:
+        allowed = combinations.of_grammar(grammar)
+        recorded = recordings.spelled_as_in(combinations.schema(allowed), recorded)
+        recorded = [recordings.with_response(recording, allowed) for recording in recorded]
+    return Commands(grammar, recorded)
+
+
+def in_split(items: list[Item], wanted: str | None, source: Source) -> list[Item]:
+    """By default, the test split where there is one, else everything."""
+    present = {item.split for item in items if item.split}
+    if wanted is None and "test" in present:
+        log.info("Scoring the test split. To choose another, use --split.")
+        wanted = "test"
+    if wanted in (None, "all"):
+        return items
+    if (name := table.split_named(str(wanted))) not in present:
+        raise SourceError(f"{source} has no split '{wanted}'. It has: {some(sorted(present)) or 'none'}.")
+    return [item for item in items if item.split == name]
+
+
+def _table(path: Path) -> table.Table:
+    with other_formats.named_on_failure(path):
+        return table.read(path)
+
+
+def _shared_language(items: Sequence[Recording | LabelledCall]) -> str | None:
+    languages = {item.language for item in items}
+    return languages.pop() if len(languages) == 1 else None

@@ -1,0 +1,1 @@
+"""What both jobs run on: ONNX graphs, recognisers, streams and the model folder."""

@@ -1,0 +1,144 @@
+"""Live audio in, and results with their times out."""
+
+from abc import ABC, abstractmethod
+from collections import deque
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import Generic, TypeVar
+
+import numpy as np
+
+from earwise.audio import decoding
+from earwise.audio.decoding import MAX_CHANNELS
+from earwise.audio.endpoints import BLOCK_RATE, BLOCK_SAMPLES, Detector, Span, measure
+from earwise.audio.turn_finding import BELOW_OTHER_DB
+from earwise.core.errors import SettingsError
+
+Result = TypeVar("Result")
+Chunk = np.ndarray | bytes
+
+MAX_PAUSE_SECONDS = 10
+
+
+class Stream(ABC, Generic[Result]):
+    """Results do not depend on how the audio is cut into chunks. A stream belongs to one thread at a time."""
+
+    def __init__(
+        self, sample_rate: int, channels: int, tracks: int, pause: float, margin: float, longest: float
+    ) -> None:
+        if not 1 <= channels <= MAX_CHANNELS:
+            raise SettingsError(f"A stream has 1 to {MAX_CHANNELS} channels, not {channels}.")
+        if not 0.1 <= pause <= MAX_PAUSE_SECONDS:
+            raise SettingsError(f"The pause is between 0.1 and {MAX_PAUSE_SECONDS} s, not {pause}.")
+        with decoding.explained("stream"):
+            self._resampler = decoding.Resampler(sample_rate)
+        self.channels, self.paused, self._tracks = channels, False, tracks
+        margin = min(margin, pause)  # More would reach into the speech before.
+        self._pause, self._margin, self._longest = (round(s * BLOCK_RATE) for s in (pause, margin, longest))
+        self._odd_bytes, self._rest = b"", np.zeros((tracks, 0), np.float32)
+        self._now = 0  # in blocks
+        self._past: deque[np.ndarray] = deque(maxlen=self._margin + self._longest + self._pause)
+        self._detectors = [Detector() for _ in range(tracks)]
+
+    @property
+    def in_speech(self) -> bool:
+        """Whether speech has started and its end has not yet been found."""
+        return any(detector.span for detector in self._detectors)
+
+    def feed(self, chunk: Chunk, sample_rate: int | None = None) -> list[Result]:
+        """Take an array, [samples] or [samples, channels], or 16-bit little-endian bytes.
+
+        Gives the results that it completes. A `sample_rate` holds from this chunk on.
+        """
+        with decoding.explained("stream"):
+            samples, blocks = self._floats(chunk), []
+            if sample_rate not in (None, self._resampler.sample_rate):
+                earlier, self._resampler = self._resampler, decoding.Resampler(sample_rate)
+                blocks += earlier(None)
+            blocks += self._resampler(samples)
+        return [result for block in blocks for result in self._take(block)]
+
+    def listen(self, chunks: Iterable[Chunk]) -> Iterator[Result]:
+        """Feed every chunk, and flush at the end."""
+        for chunk in chunks:
+            yield from self.feed(chunk)
+        yield from self.flush()
+
+    def flush(self) -> list[Result]:
+        """End the speech in progress here, without waiting for a pause."""
+        results = []
+        for track, detector in enumerate(self._detectors):
+            results += self._ended(track, detector.span, is_final=True) if detector.span else []
+            detector.span = None
+        results += self._given_up()
+        self._past.clear()
+        return results
+
+    def pause(self) -> list[Result]:
+        """Flush, then drop all audio until `resume`. The clock runs on."""
+        self.paused = True
+        return self.flush()
+
+    def resume(self) -> None:
+        self.paused = False
+
+    def reset(self) -> None:
+        """Forget what has been said so far, with no result. The clock runs on."""
+        self._past.clear()
+        self._detectors = [Detector() for _ in self._detectors]
+
+    def _floats(self, chunk: Chunk) -> np.ndarray:
+        if isinstance(chunk, bytes | bytearray | memoryview):
+            raw = self._odd_bytes + bytes(chunk)
+            whole = len(raw) - len(raw) % (2 * self.channels)
+            chunk, self._odd_bytes = np.frombuffer(raw[:whole], "<i2").reshape(-1, self.channels), raw[whole:]
+        samples = decoding.as_floats(np.asarray(chunk))
+        decoding.check_finite(samples)
+        if len(samples) == self._tracks:
+            return samples
+        if self._tracks > 1:
+            raise ValueError(f"{self._tracks} speakers are named, and the audio has {len(samples)} channels")
+        return samples.mean(axis=0, keepdims=True)
+
+    def _take(self, samples: np.ndarray) -> Iterator[Result]:
+        samples = np.concatenate([self._rest, samples], axis=1)
+        count = samples.shape[1] // BLOCK_SAMPLES
+        blocks = (
+            samples[:, : count * BLOCK_SAMPLES].reshape(self._tracks, count, BLOCK_SAMPLES).swapaxes(0, 1)
+        )
+        self._rest = samples[:, count * BLOCK_SAMPLES :].copy()
+        if self.paused or not count:
+            self._now += count
+            return
+        levels, needed = measure(blocks)
+        needed[levels < levels.max(axis=1, keepdims=True) - BELOW_OTHER_DB] = np.inf
+        for block, own_levels, own_needed in zip(blocks, levels.tolist(), needed.tolist(), strict=True):
+            self._past.append(block.copy())
+            self._now += 1
+            for track, detector in enumerate(self._detectors):
+                detector.step(self._now - 1, own_levels[track], own_needed[track])
+                if not (span := detector.span):
+                    yield from self._quiet()
+                elif self._now - span.end >= self._pause or self._now - span.start >= self._longest:
+                    detector.span = None
+                    yield from self._ended(track, span, is_final=False)
+
+    def _cut(self, track: int, start: int, end: int) -> np.ndarray:
+        first = self._now - len(self._past)
+        blocks = islice(self._past, max(start - first, 0), max(end - first, 0))
+        return np.concatenate([np.zeros(1, np.float32), *(block[track] for block in blocks)])
+
+    @abstractmethod
+    def _ended(self, track: int, span: Span, is_final: bool) -> list[Result]: ...
+
+    def _quiet(self) -> list[Result]:
+        """Called for each block outside speech."""
+        return []
+
+    def _given_up(self) -> list[Result]:
+        """Any result that was held back in case more speech would change it."""
+        return []
+
+
+def to_seconds(block: int) -> float:
+    return round(block / BLOCK_RATE, 3)

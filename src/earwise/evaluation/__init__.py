@@ -1,1 +1,0 @@
-"""Scores a model on labelled data, by running it as users do."""

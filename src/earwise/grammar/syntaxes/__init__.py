@@ -1,0 +1,1 @@
+"""The syntaxes of commands files, each read into the same grammar."""

@@ -1,1 +1,0 @@
-"""Runs a model folder with NumPy and ONNX Runtime. It imports nothing from training."""

@@ -1,1 +1,0 @@
-"""From sources to a model folder. Needs the `train` extra."""
