@@ -131,7 +131,13 @@ def test_figures_from_a_grammar_are_labelled_synthetic(command_model, grammar_fi
 
 
 def test_recordings_train_a_model_that_knows_what_it_heard(word_folder, tmp_path, cli):
-    (tmp_path / "small.yaml").write_text(json.dumps({**SMALL, "augmentation": {"copies": 4}}))
+    # The words and the counter-examples are all eSpeak NG's. With many of the latter, a new voice is refused.
+    config = SMALL | {
+        "synthesis": BRIEF["synthesis"] | {"scrambled": 0},
+        "augmentation": {"copies": 4},
+        "training": {"min_steps": 100, "epochs": 1, "checks": 1},
+    }
+    (tmp_path / "small.yaml").write_text(json.dumps(config))
     noise = write_wav(tmp_path / "noise" / "fan.wav", np.random.default_rng(0).normal(0, 0.1, RATE)).parent
     model = tmp_path / "model"
     code, _, messages = cli(
