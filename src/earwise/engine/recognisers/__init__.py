@@ -1,0 +1,1 @@
+"""Pretrained speech recognisers, all behind one interface: the probability of each next token."""

@@ -1,0 +1,80 @@
+"""How a recogniser writes words as tokens."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+
+import numpy as np
+
+Tokens = tuple[int, ...]
+
+PUNCTUATION = (",", ".", "-", "?", "!", ":", "/", " -", "...")
+HESITATIONS = (" uh", " um", " Uh", " Um")
+LONGEST_NUMERAL = 4  # digits in one token
+
+
+class Vocabulary(ABC):
+    end: int  # the token that ends a sentence
+    numerals: dict[int, str]  # the tokens that are digits, with their text
+    suppression: np.ndarray  # [vocabulary]: -inf for the tokens that are no part of a transcript, else 0
+
+    @abstractmethod
+    def spellings(self, forms: Sequence[str]) -> Iterable[tuple[str, Tokens]]:
+        """Ways to write a word, as text and as tokens, with and without a space before. The likeliest is first."""
+
+    @abstractmethod
+    def text(self, tokens: Tokens) -> str: ...
+
+    @abstractmethod
+    def single_tokens(self, texts: Iterable[str]) -> dict[int, str]:
+        """Those of the texts that are one token."""
+
+    @cached_property
+    def punctuation(self) -> dict[int, str]:
+        return self.single_tokens(PUNCTUATION)
+
+    @cached_property
+    def hesitations(self) -> dict[int, str]:
+        return self.single_tokens(HESITATIONS)
+
+
+class Tokenized(Vocabulary):
+    """The vocabulary of a Hugging Face tokenizer."""
+
+    def __init__(self, tokenizer_json: bytes, size: int, end: int, suppressed: Iterable[int] = ()) -> None:
+        from tokenizers import Tokenizer  # Models with no recogniser start sooner without it.
+
+        self._tokenizer, self.end = Tokenizer.from_buffer(tokenizer_json), end
+        self.suppression = np.zeros(size, np.float32)
+        self.suppression[[*suppressed, *self._tokenizer.get_added_tokens_decoder()]] = -np.inf
+        self.suppression[end] = 0
+
+    def encode(self, text: str) -> Tokens:
+        return tuple(self._tokenizer.encode(text, add_special_tokens=False).ids)
+
+    def spellings(self, forms: Sequence[str]) -> Iterable[tuple[str, Tokens]]:
+        return ((space + form, self.encode(space + form)) for form in forms for space in (" ", ""))
+
+    def text(self, tokens: Tokens) -> str:
+        return str(self._tokenizer.decode(list(tokens)))
+
+    def single_tokens(self, texts: Iterable[str]) -> dict[int, str]:
+        encoded = ((self.encode(text), text) for text in texts)
+        return {
+            tokens[0]: text
+            for tokens, text in encoded
+            if len(tokens) == 1 and not self.suppression[tokens[0]]
+        }
+
+    @cached_property
+    def numerals(self) -> dict[int, str]:  # type: ignore[override]
+        digits = (
+            f"{number:0{length}}" for length in range(1, LONGEST_NUMERAL + 1) for number in range(10**length)
+        )
+        # Byte-level tokenizers write a space as Ġ.
+        found = (
+            (self._tokenizer.token_to_id(space + text), space + text)
+            for text in digits
+            for space in ("", "Ġ")
+        )
+        return {token: text.replace("Ġ", " ") for token, text in found if token is not None}
