@@ -18,7 +18,7 @@ import earwise
 from earwise.audio import decoding
 from earwise.commands import examples as command_examples
 from earwise.commands import wording
-from earwise.commands.slot_decoders import Decoder
+from earwise.commands.slot_classes import ClassDecoder
 from earwise.core import settings
 from earwise.data import sources
 from earwise.grammar import combinations
@@ -29,7 +29,7 @@ def grammar(path):
     read = sources.read([path]).grammar
     schema = combinations.schema(combinations.of_grammar(read))
     command_examples.from_grammar(read, wording.phrasebook(read, schema), settings.resolve("default"))
-    return Decoder(schema)
+    return ClassDecoder(schema)
 
 
 def predict(model, path):

@@ -10,7 +10,7 @@ from conftest import ROOT
 
 from earwise import SourceError
 from earwise.commands import wording
-from earwise.commands.slot_decoders import Decoder
+from earwise.commands.slot_classes import ClassDecoder
 from earwise.core.documents import read_yaml
 from earwise.core.labels import Meaning
 from earwise.data import sources
@@ -123,7 +123,7 @@ def test_decoding_gives_the_best_that_the_grammar_allows(grammar_of):
             for meaning in possible
         ]
         best = np.argsort(scores)[::-1][:3]
-        decoder = Decoder(schema)
+        decoder = ClassDecoder(schema)
         found = decoder.best(decoder.scores(logits), 3)
         assert [decoder.meaning(picks).key for picks in found] == [possible[index].key for index in best]
         assert list(found.values()) == pytest.approx([scores[index] for index in best])
@@ -134,7 +134,7 @@ def test_recordings_allow_combinations_that_they_lack():
         Meaning("set", {"colour": "red", "room": "hall"}),
         Meaning("set", {"colour": "blue", "room": "attic"}),
     ]
-    allows = Decoder(combinations.schema(combinations.of_recordings([*heard, Meaning("stop")]))).allows
+    allows = ClassDecoder(combinations.schema(combinations.of_recordings([*heard, Meaning("stop")]))).allows
     for colour, room in itertools.product(["red", "blue"], ["hall", "attic"]):
         assert allows(Meaning("set", {"colour": colour, "room": room}))
     assert not allows(Meaning("stop", {"room": "hall"}))

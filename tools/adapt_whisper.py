@@ -234,9 +234,10 @@ class Batches:
             kind, changed = rng.random(), rng.integers(max(len(words), 1))
             for index, word in enumerate(words if kind < 0.85 else []):
                 is_missed = kind > 0.5 and index == changed
-                listed += [self.sounding_like(word, rng)] * (is_missed or rng.random() < 0.06) + [word] * (
-                    not is_missed
-                )
+                if is_missed or rng.random() < 0.06:
+                    listed.append(self.sounding_like(word, rng))
+                if not is_missed:
+                    listed.append(word)
         text = "".join(f" {word}" for word in rng.permutation(sorted(set(listed))))
         return [START_OF_PROMPT, *self.encode(text)[:PROMPT_TOKENS]] if rng.random() < 0.85 else []
 

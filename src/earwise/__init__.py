@@ -1,6 +1,6 @@
 """Earwise turns speech straight into meaning, offline."""
 
-from earwise.api import evaluate, train
+from earwise.api import build, evaluate, train
 from earwise.api.loading import load
 from earwise.audio.segments import Segment
 from earwise.commands.model import CommandModel
@@ -26,6 +26,7 @@ __all__ = [
     "SourceError",
     "Stream",
     "Turn",
+    "build",
     "evaluate",
     "load",
     "train",

@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from earwise.api.loading import Model, load
+from earwise.api.loading import Model, load, open_model
 from earwise.commands.model import CommandModel
 from earwise.core.errors import SettingsError, SourceError, needs_extra
-from earwise.engine.folder import check_destination
+from earwise.engine.folder import check_destination, write
 
 if TYPE_CHECKING:
     from earwise.commands.evaluate import CommandScores
@@ -57,6 +57,28 @@ def train(
     with needs_extra("train"):
         from earwise.api import training
     return training.train(data, Path(output), chosen)
+
+
+def build(
+    source: Location | Sequence[Location],
+    output: Location | None = None,
+    *,
+    preset: str = "default",
+    config: Location | dict[str, Any] | None = None,
+    language: str | None = None,
+    threshold: float | None = None,
+    thresholds: Mapping[str, float] | None = None,
+) -> Model:
+    """Make a model from commands files with no training, save it in the folder `output` if given, and return it."""
+    from earwise.api import building
+
+    paths = [Path(path) for path in ([source] if isinstance(source, str | os.PathLike) else source)]
+    options = {"language": language, "threshold": threshold, "thresholds": dict(thresholds or {})}
+    if output is None:
+        return open_model(building.unsaved(paths, preset, config, options))
+    check_destination(Path(output))
+    write(Path(output), *building.package(paths, preset, config, options))
+    return load(output)
 
 
 def evaluate(

@@ -16,6 +16,7 @@ from earwise.core.errors import EarwiseError, ModelError, SettingsError
 from earwise.engine.description import Tokens
 from earwise.engine.folder import DESCRIPTION, UNDO, Folder
 from earwise.engine.streams import Stream
+from earwise.grammar.syntaxes.other_formats import YAML_SUFFIXES
 
 Model = CommandModel | ConversationModel
 
@@ -32,13 +33,36 @@ def load(
     threshold: float | None = None,
     thresholds: Mapping[str, float] | None = None,
 ) -> Model:
-    """Open a model folder. `threads` is the number of cores that one prediction may use.
+    """Open a model folder, or build a model from a commands file.
 
+    `threads` is the number of cores that one prediction may use.
     `threshold` replaces the model's own, and `thresholds` does so for single intents or acts.
     """
     if threads < 1:
         raise SettingsError(f"threads must be at least 1, not {threads}.")
-    folder = Folder(Path(path))
+    if is_source(path := Path(path)):
+        from earwise.api import building  # A model folder opens sooner without it.
+
+        return open_model(building.unsaved([path]), threads, threshold, thresholds)
+    return open_model(Folder(path), threads, threshold, thresholds)
+
+
+def is_source(path: Path) -> bool:
+    """Whether the path names a file to build a model from, and not a model folder."""
+    return path.suffix.lower() in YAML_SUFFIXES and not path.is_dir()
+
+
+def open_model(
+    folder: Folder,
+    threads: int = 1,
+    threshold: float | None = None,
+    thresholds: Mapping[str, float] | None = None,
+) -> Model:
+    if folder.description.earwise_format == 1 and folder.description.job.kind == "commands":
+        from earwise.commands import migration
+
+        with _blaming(folder, "job or files"):
+            folder = migration.from_format_1(folder)
     kind = CommandModel if folder.description.job.kind == "commands" else ConversationModel
     with _blaming(folder, "features or job"):
         model = kind(folder, threads, threshold, thresholds)

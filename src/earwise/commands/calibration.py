@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.optimize import minimize
 
-from earwise.commands.model import log_odds
+from earwise.commands.slot_decoders import log_odds
 from earwise.engine.description import Calibration
 
 PRIOR_WEIGHT = 2.0  # With few errors to learn from, the network's own probability stands.

@@ -20,7 +20,7 @@ from earwise.engine.frontend import WINDOW_SECONDS
 from earwise.engine.training.clips import Noise, Recorded, Sound
 from earwise.grammar import sampling
 from earwise.grammar.near_misses import near_miss
-from earwise.grammar.phrasebook import Phrasebook, naming_most
+from earwise.grammar.phrasebook import Phrasebook
 from earwise.grammar.tree import Grammar
 
 log = logging.getLogger(__name__)
@@ -44,7 +44,7 @@ class Example:
 def from_grammar(grammar: Grammar, phrasebook: Phrasebook, settings: Settings) -> list[Example]:
     cast, words = Cast(grammar.language, settings.synthesis), Vocabulary(grammar.language)
     usual = min(max(SENTENCES_PER_TARGET * sampling.size(grammar), FEWEST_SENTENCES), MOST_SENTENCES)
-    sentences = sampling.sample(grammar, settings.synthesis.sentences or usual, settings.draws)
+    sentences = sampling.sample(grammar, settings.synthesis.sentences or usual, settings.draws, words)
     if grammar.is_home:
         sentences = [_as_home_assistant_means(sentence, phrasebook) for sentence in sentences]
     _warn_of_ambiguity(sentences)
@@ -157,7 +157,7 @@ def checked(recording: Recording) -> Recorded:
 
 
 def _as_home_assistant_means(sentence: sampling.Sentence, phrasebook: Phrasebook) -> sampling.Sentence:
-    found = [own for own in naming_most(phrasebook.meanings(sentence.written)) if DEVICE_SLOT in own.slots]
+    found = [meaning for meaning in phrasebook.meanings(sentence.written) if DEVICE_SLOT in meaning.slots]
     return replace(sentence, meaning=found[0]) if found else sentence
 
 

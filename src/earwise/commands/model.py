@@ -1,38 +1,26 @@
 """The model that turns a spoken command into an intent and slots."""
 
-import math
-from collections.abc import Mapping
-from functools import cached_property
-
-import numpy as np
+import copy
+from collections.abc import Collection, Mapping
+from functools import cached_property, partial
 
 from earwise.audio import activity, decoding
-from earwise.audio.features import HOP_SAMPLES
 from earwise.commands.results import Alternative, Command
-from earwise.commands.second_pass import SecondPass, Wording
-from earwise.commands.slot_decoders import Decoder
+from earwise.commands.scoring import RANKED, Candidate, Scorer
+from earwise.commands.slot_decoders import SlotDecoders
 from earwise.commands.stream import CommandStream
-from earwise.core.labels import NO_INTENT, RESPONSE_SLOT, Meaning
+from earwise.core.errors import SettingsError, choices, some
+from earwise.core.labels import RESPONSE_SLOT, distinct, fold
 from earwise.engine import description
-from earwise.engine.description import Calibration
 from earwise.engine.folder import Folder
 from earwise.engine.frontend import WINDOW_SECONDS, Frontend
 from earwise.engine.graph import Graph
+from earwise.engine.recognisers.loading import open_recogniser
 from earwise.engine.thresholds import Thresholds
-from earwise.grammar.phrasebook import Phrasebook, label_parts
+from earwise.grammar import combinations, storage, tree
+from earwise.grammar.lists import Lists, with_lists
+from earwise.grammar.phrasebook import Phrasebook, label_grammar
 from earwise.grammar.schema import Schema
-
-ALTERNATIVES = 3
-UNCONFIRMED = 0.02  # what is left of a meaning's confidence if the second pass does not find it
-
-
-def log_odds(log_p: float) -> float:
-    log_p = min(log_p, -1e-7)
-    return log_p - math.log(-math.expm1(log_p))
-
-
-def confidence(log_p: float, calibration: Calibration) -> float:
-    return 0.5 + 0.5 * math.tanh((calibration.slope * log_odds(log_p) + calibration.bias) / 2)
 
 
 class CommandModel:
@@ -46,52 +34,102 @@ class CommandModel:
         thresholds: Mapping[str, float] | None = None,
     ) -> None:
         self.folder, about = folder, folder.description
-        frontend = folder.frontend(threads)
-        assert isinstance(about.job, description.Commands) and isinstance(frontend, Frontend)
-        self._job, self._frontend = about.job, frontend
-        saved = Thresholds(self.intents, about.threshold, about.thresholds)
-        self.thresholds = saved.changed(threshold, thresholds)
-        self._network = Graph(folder.read("slots.onnx"), threads)
-        self._decoder, self._second_pass = Decoder(about.job.labels), None
-        has_wording = "wording.json" in about.files or about.job.second_pass
-        self._wording_json = folder.read("wording.json") if has_wording else None
-        if about.job.second_pass and self._wording:
-            memory, step = (Graph(folder.read(role), threads) for role in ("memory.onnx", "decoder.onnx"))
-            self._second_pass = SecondPass(self._wording, memory, step, self._decoder, about.job.verdict)
+        frontend, job = folder.frontend(threads), about.job
+        assert isinstance(job, description.Commands) and isinstance(frontend, Frontend)
+        self._job, self._frontend = job, frontend
+        self._recogniser = (
+            open_recogniser(folder, job.recogniser, frontend, threads) if job.recogniser else None
+        )
+        self._slot_decoders = None
+        if job.labels:
+            self._slot_decoders = SlotDecoders(
+                Graph(folder.read("slots.onnx"), threads), job.labels, job.calibration
+            )
+        self.has_recogniser = bool(job.recogniser)
+        self.has_grammar = "grammar.json" in about.files or not job.labels
+        if self.has_grammar:
+            self._use(storage.from_json(folder.read("grammar.json")))
+        elif job.labels:
+            self._use(label_grammar(job.labels, about.language or "en"))
+        self.examples = job.examples  # some sentences that it can be asked, if it has a commands file
+        for name in about.thresholds.keys() - self.intents:
+            raise ValueError(f"thresholds: the model has no label '{name}'. {choices(name, self.intents)}")
+        self.thresholds = Thresholds(self.intents, about.threshold, about.thresholds).changed(
+            threshold, thresholds
+        )
 
-    @property
+    def _use(self, grammar: tree.Grammar) -> None:
+        self.phrasebook = Phrasebook(grammar)  # turns meanings into sentences and back
+        self.scorer = Scorer(
+            self._job, self.phrasebook, self._frontend, self._recogniser, self._slot_decoders
+        )
+        taught = self._job.labels
+        self.intents = distinct([*(taught.intents if taught else []), *grammar.intents])
+        slots = distinct([*(slot.name for slot in (taught.slots[1:] if taught else [])), *grammar.slots])
+        self.slots = [name for name in slots if name != RESPONSE_SLOT]
+        self.lists = list(dict.fromkeys(blank.list_name for blank in grammar.blanks))
+        self._spellings = {fold(intent): intent for intent in self.intents}
+        self._slot_spellings = {fold(slot): slot for slot in slots}
+
+    @cached_property
     def schema(self) -> Schema:
-        return self._job.labels
+        """The values that each slot can take."""
+        allowed = combinations.of_grammar(self.phrasebook.grammar)
+        return combinations.schema([*allowed, *map(combinations.exactly, self._job.recorded_meanings)])
 
-    @property
-    def intents(self) -> list[str]:
-        return self._job.labels.intents
-
-    @property
-    def slots(self) -> list[str]:
-        return [slot.name for slot in self._job.labels.slots[1:] if slot.name != RESPONSE_SLOT]
-
-    @property
-    def examples(self) -> list[str]:
-        """Some sentences that the model can be asked, if it was trained from a commands file."""
-        return self._job.examples
+    def with_lists(self, lists: Lists) -> "CommandModel":
+        """A new model in which these lists have these values. It shares its networks with this one."""
+        model, grammar = copy.copy(self), with_lists(self.phrasebook.grammar, lists)
+        vars(model).pop("schema", None)
+        model._use(grammar)
+        if unknown := model.scorer.unrecognisable(lists):
+            raise SettingsError(
+                f"{self.folder.path} has no recogniser that can hear new values in {some(unknown)}. "
+                "Build a model from the commands file, or train it again with the default preset."
+            )
+        model.examples = [sentence for sentence in self.examples if model.phrasebook.meanings(sentence)]
+        return model
 
     def predict(
         self,
         audio: decoding.Audio,
         sample_rate: int | None = None,
         *,
+        intents: Collection[str] | None = None,
+        transcribe: bool = False,
         threshold: float | None = None,
         thresholds: Mapping[str, float] | None = None,
     ) -> Command:
-        """Understand one command, given as a path, a file's bytes, a binary file or an array."""
-        wanted = self.thresholds.changed(threshold, thresholds)
+        """Understand one command, given as a path, a file's bytes, a binary file or an array.
+
+        Only `intents` are understood, if they are given. With `transcribe`, a clip that is not understood has
+        its `text` too.
+        """
+        wanted, limits = self.checked_intents(intents), self.thresholds.changed(threshold, thresholds)
         samples = decoding.read(audio, sample_rate, max_seconds=decoding.MAX_CLIP_SECONDS)
-        sound = activity.trim(samples) if self._job.trim_silence else activity.normalise(samples)
-        pieces = activity.split(sound, WINDOW_SECONDS) if len(sound) else []
-        rankings = (self.rank(self._frontend(piece), piece) for piece in pieces)
-        ranking = max(rankings, key=lambda ranking: ranking[0].confidence, default=[])
-        return decide(ranking, wanted, decoding.path_of(audio))
+        speech = activity.trim(samples) if self._job.trim_silence else activity.normalise(samples)
+        pieces = activity.split(speech, WINDOW_SECONDS) if len(speech) else []
+        # More speech than one window holds is no single command, and acting on a part would ignore the rest.
+        ranking = self.scorer.rank(speech, wanted) if len(pieces) == 1 else []
+        path, alternatives = decoding.path_of(audio), list(map(self._alternative, ranking))
+        if ranking and alternatives[0].confidence >= limits.of(alternatives[0].intent or ""):
+            best, *others = alternatives
+            text = ranking[0].text or (self.scorer.transcribe(pieces) if transcribe else None)
+            return Command(
+                path,
+                True,
+                best.intent,
+                best.slots,
+                best.confidence,
+                others,
+                text=text,
+                response=best.response,
+            )
+        confidence, text = (
+            alternatives[0].confidence if ranking else 0.0,
+            self.scorer.transcribe(pieces) if transcribe else None,
+        )
+        return Command(path, False, None, {}, confidence, alternatives[: RANKED - 1], text=text)
 
     def stream(
         self,
@@ -99,47 +137,29 @@ class CommandModel:
         *,
         channels: int = 1,
         pause_seconds: float | None = None,
+        intents: Collection[str] | None = None,
+        transcribe: bool = False,
     ) -> CommandStream:
         """Listen to live audio. A command ends at a pause of `pause_seconds`."""
-        return CommandStream(self.predict, self._frontend.may_be_speech, sample_rate, channels, pause_seconds)
+        predict = partial(self.predict, intents=self.checked_intents(intents), transcribe=transcribe)
+        return CommandStream(predict, self._frontend.may_be_speech, sample_rate, channels, pause_seconds)
 
-    @cached_property
-    def _wording(self) -> Wording | None:
-        """With no second pass, only the phrasebook needs it, and a large grammar is slow to parse."""
-        return Wording.model_validate_json(self._wording_json) if self._wording_json else None
+    def checked_intents(self, intents: Collection[str] | None) -> frozenset[str] | None:
+        """Every spelling that the grammar has for these intents. An unknown one is refused."""
+        if intents is None:
+            return None
+        if isinstance(intents, str):
+            raise SettingsError(f"intents must be a list of names, such as {intents.split(',')}.")
+        wanted = {fold(name): name for name in intents}
+        for name in wanted.keys() - self._spellings.keys():
+            raise SettingsError(
+                f"The model has no intent '{wanted[name]}'. {choices(str(wanted[name]), self.intents)}"
+            )
+        spellings = [*self.intents, *(template.intent for template in self.phrasebook.grammar.templates)]
+        return frozenset(intent for intent in spellings if fold(intent) in wanted)
 
-    @cached_property
-    def phrasebook(self) -> Phrasebook:
-        """Turns meanings into sentences and back."""
-        return Phrasebook(self._wording.parts if self._wording else label_parts(self.schema), self.schema)
-
-    def rank(self, frames: np.ndarray, sound: np.ndarray | None = None) -> list[Alternative]:
-        """The closest meanings, from the frontend's output. Without its `sound`, a clip counts as quiet."""
-        logits = self._network(frames=frames[None])[0]
-        scores = self._decoder.scores(logits)
-        best = self._decoder.best(scores, ALTERNATIVES + 1)
-        chances = {picks: confidence(log_p, self._job.calibration) for picks, log_p in best.items()}
-        first, chance = next(iter(chances.items()))
-        if self._second_pass and chance < self._job.second_pass:
-            noisiness = activity.noisiness(sound) if sound is not None and len(sound) >= HOP_SAMPLES else 0
-            if chance < self._job.second_pass - self._job.verdict.noise_allowance * noisiness:
-                chances = {picks: UNCONFIRMED * own for picks, own in chances.items()}
-                chances |= self._second_pass(
-                    frames, scores, first, log_odds(math.log(chance + 1e-12)), noisiness
-                )
-        ranked = sorted(chances, key=lambda picks: -chances[picks])[: ALTERNATIVES + 1]
-        return [_alternative(self._decoder.meaning(picks), chances[picks]) for picks in ranked]
-
-
-def decide(ranking: list[Alternative], thresholds: Thresholds, path: str | None = None) -> Command:
-    if not ranking:
-        return Command(path, False, None, {}, 0.0, [])
-    best, *others = ranking
-    if best.confidence >= thresholds.of(best.intent or NO_INTENT):
-        return Command(path, True, best.intent, best.slots, best.confidence, others, response=best.response)
-    return Command(path, False, None, {}, best.confidence, ranking[:ALTERNATIVES])
-
-
-def _alternative(meaning: Meaning, chance: float) -> Alternative:
-    slots = meaning.with_response(None).slots
-    return Alternative(meaning.intent or None, slots, min(round(chance, 4), 0.9999), meaning.response)
+    def _alternative(self, candidate: Candidate) -> Alternative:
+        meaning, confidence = candidate.meaning, min(round(float(candidate.confidence), 4), 0.9999)
+        values = {self._slot_spellings[fold(name)]: value for name, value in meaning.slots.items()}
+        slots = {name: values[name] for name in self.slots if name in values}
+        return Alternative(self._spellings[fold(meaning.intent)] or None, slots, confidence, meaning.response)

@@ -21,6 +21,8 @@ class Command:
     `confidence` is the chance that the closest meaning is exactly right. If it is under the threshold, the
     clip is not understood, and that meaning is the first of the alternatives.
 
+    `text` is what was heard. A clip that is not understood has it only on request.
+
     `response` is that of the Home Assistant template, if sentences with these slots can have different ones.
     """
 
@@ -30,6 +32,7 @@ class Command:
     slots: dict[str, Value]
     confidence: float
     alternatives: list[Alternative]
+    text: str | None = field(default=None, kw_only=True)
     response: str | None = field(default=None, kw_only=True)
 
     def to_dict(self) -> dict[str, Any]:

@@ -1,103 +1,145 @@
-"""From the network's logits to the most likely meanings that the grammar allows."""
+"""The trained slot decoders as a scorer of meanings. They have no say on what training never taught them."""
+
+import copy
+import math
+from collections import defaultdict
+from collections.abc import Callable, Collection
+from functools import cache
 
 import numpy as np
 
-from earwise.core.labels import Meaning, Value, fold
-from earwise.grammar.schema import IGNORED, Schema, Slot
+from earwise.commands.slot_classes import ClassDecoder, Scores
+from earwise.core.labels import FREE_TEXT, Meaning, Value, fold
+from earwise.engine.description import Calibration
+from earwise.engine.graph import Graph
+from earwise.grammar import tree
+from earwise.grammar.automaton import Automaton, State
+from earwise.grammar.reading import Reading
+from earwise.grammar.schema import Schema
 
-Scores = list[np.ndarray]  # for each slot, the log-probability of each of its values
-Picks = tuple[int, ...]  # a meaning, as a position in each slot's scores
+SEARCH_WEIGHT = 1.0  # of their log-probabilities in the search, beside the recogniser's
+EXCLUDED = -1e4  # the log-probability of an intent that was not asked for
 
 
-class Decoder:
-    def __init__(self, schema: Schema) -> None:
-        self.schema = schema
-        sizes = [size for slot in schema.slots for size in slot.part_sizes]
-        self._sizes, self._starts = np.array(sizes), np.cumsum([0, *sizes[:-1]])
-        self._slots, first_part = [], 0
-        for index, slot in enumerate(schema.slots):
-            starts = self._starts[first_part : first_part + len(slot.part_sizes)]
-            self._slots.append(_Candidates(slot, starts, [row[index] for row in schema.combinations]))
-            first_part += len(slot.part_sizes)
+def log_odds(log_prob: float) -> float:
+    log_prob = min(log_prob, -1e-7)
+    return log_prob - math.log(-math.expm1(log_prob))
 
-    def scores(self, logits: np.ndarray) -> Scores:
-        """Probabilities are not renormalised over what the grammar allows. What goes to "not a command", to
-        an unlisted value or to an impossible combination is lost, and so a near miss scores low.
-        """
-        shifted = logits.astype(np.float64) - np.repeat(
-            np.maximum.reduceat(logits, self._starts), self._sizes
+
+class SlotDecoders:
+    def __init__(self, network: Graph, schema: Schema, calibration: Calibration) -> None:
+        self.network, self.classes, self.calibration = network, ClassDecoder(schema), calibration
+        self.slot_numbers = {fold(slot.name): number for number, slot in enumerate(schema.slots) if number}
+        self.untaught_slots: set[str] = set()  # that can take free text, or values that training never heard
+        self.untaught_intents: set[str] = set()  # that have such a slot, or are new themselves
+        self.knows_unlisted = False  # whether they know a value that the grammar lacks
+
+    def for_grammar(self, grammar: tree.Grammar) -> "SlotDecoders":
+        """The same decoders, beside a grammar whose lists may have changed since training."""
+        decoders, listed = copy.copy(self), defaultdict[str, set[Value]](set)
+        for blank in grammar.blanks:
+            listed[fold(blank.slot)].update(value for entry in blank.entries for value in _values(entry))
+        decoders.untaught_slots = {
+            slot
+            for slot, values in listed.items()
+            if FREE_TEXT in values or any(self.pick(slot, v) < 0 for v in values)
+        }
+        decoders.untaught_intents = {
+            template.intent
+            for template in grammar.templates
+            if self.classes.pick(0, template.intent) < 0
+            or any(fold(blank.slot) in decoders.untaught_slots for blank in template.body.blanks)
+        }
+        for template in grammar.templates:
+            for slot, value in template.fixed.items():
+                listed[fold(slot)].add(value)
+        decoders.knows_unlisted = any(
+            not {fold(value) for value in self.classes.values(number) if value is not None}
+            <= set(map(fold, listed[slot]))
+            for slot, number in self.slot_numbers.items()
         )
-        log_p = shifted - np.repeat(np.log(np.add.reduceat(np.exp(shifted), self._starts)), self._sizes)
-        log_p = np.append(log_p, 0)  # for the parts that a value does not use
-        return [log_p[slot.positions].sum(axis=1) for slot in self._slots]
+        return decoders
 
-    def best(self, scores: Scores, count: int) -> dict[Picks, float]:
-        """Up to `count` meanings with their log-probabilities, best first."""
-        ranked = [slot.rank(own, count) for slot, own in zip(self._slots, scores, strict=True)]
-        totals = sum(
-            np.array([best[0][0] for best in ranks])[slot.domain_of]
-            for slot, ranks in zip(self._slots, ranked, strict=True)
-        )
-        found: dict[Picks, float] = {}
-        for combination in np.argsort(-totals, kind="stable"):
-            if sum(score > totals[combination] for score in found.values()) >= count:  # type: ignore[index]
-                break
-            beam: list[tuple[float, Picks]] = [(0.0, ())]
-            for slot, ranks in zip(self._slots, ranked, strict=True):
-                best = ranks[slot.domain_of[combination]]
-                grown = [(total + score, (*picks, pick)) for total, picks in beam for score, pick in best]
-                beam = sorted(grown, reverse=True)[:count]
-            found |= {picks: total for total, picks in beam}
-        return {picks: found[picks] for picks in sorted(found, key=lambda picks: -found[picks])[:count]}
+    def pick(self, slot: str, value: Value | None) -> int:
+        """The value's position in the slot's scores, or -1 if it has none."""
+        number = self.slot_numbers.get(fold(slot))
+        return -1 if number is None else self.classes.pick(number, value)
 
-    def pick(self, slot: int, value: Value | None) -> int:
-        return self._slots[slot].index(value)
-
-    def allows(self, meaning: Meaning) -> bool:
-        filled = {fold(name): value for name, value in meaning.slots.items()}
-        values = [meaning.intent, *(filled.pop(fold(slot.name), None) for slot in self.schema.slots[1:])]
-        fits = [slot.allows(value) for slot, value in zip(self._slots, values, strict=True)]
-        return not filled and bool(np.all(fits, axis=0).any())
-
-    def meaning(self, picks: Picks) -> Meaning:
-        intent, *values = (slot.values[pick] for slot, pick in zip(self._slots, picks, strict=True))
-        filled = zip(self.schema.slots[1:], values, strict=True)
-        return Meaning(str(intent), {slot.name: value for slot, value in filled if value is not None})
+    def score(self, frames: np.ndarray, intents: Collection[str] | None) -> "SlotScores":
+        scores = self.classes.scores(self.network(frames=frames[None])[0])
+        if intents is not None:
+            is_wanted = [fold(str(intent)) in set(map(fold, intents)) for intent in self.classes.values(0)]
+            scores[0] = np.where(is_wanted, scores[0], EXCLUDED)
+        return SlotScores(self, scores)
 
 
-class _Candidates:
-    """Every value of one slot, and the distinct sets of them (domains) that the combinations allow."""
+class SlotScores:
+    """What the slot decoders make of one clip."""
 
-    def __init__(self, slot: Slot, starts: np.ndarray, allowed: list[list[int]]) -> None:
-        domains = {options: index for index, options in enumerate(dict.fromkeys(map(tuple, allowed)))}
-        self.domain_of = np.array([domains[tuple(options)] for options in allowed])
-        self.values: list[Value | None] = []
-        self._slot = slot
-        self._index_of: dict[tuple[int, ...], int] = {}
-        members: dict[int, list[int]] = {}
-        for option in sorted(set().union(*domains)):
-            members[option] = []
-            for value in slot.option(option):
-                index = self._index_of.setdefault(tuple(slot.code(value)), len(self.values))
-                members[option].append(index)
-                if index == len(self.values):
-                    self.values.append(value)
-        codes = np.array(list(self._index_of))
-        self.positions = np.where(codes == IGNORED, -1, codes + starts)  # [values, parts]
-        self._domains = [
-            np.unique(np.concatenate([members[option] for option in options])) for options in domains
+    def __init__(self, decoders: SlotDecoders, scores: Scores) -> None:
+        self._decoders, self._scores = decoders, scores
+
+    def best(self, count: int) -> list[tuple[Meaning, float]]:
+        """The likeliest meanings that training allowed, with their calibrated log-odds."""
+        classes = self._decoders.classes
+        found = classes.best(self._scores, count).items()
+        return [
+            (classes.meaning(picks), self._calibrated(total)) for picks, total in found if total > EXCLUDED
         ]
 
-    def index(self, value: Value | None) -> int:
-        """-1 for a value that no combination allows."""
-        return self._index_of.get(tuple(self._slot.code(value)), -1) if self._slot.knows(value) else -1
+    def log_odds(self, meaning: Meaning) -> float | None:
+        """Calibrated. None for a meaning that they cannot tell from its rivals."""
+        decoders, filled = self._decoders, {fold(name): value for name, value in meaning.slots.items()}
+        picks = [
+            decoders.classes.pick(0, meaning.intent),
+            *(decoders.pick(s, filled.get(s)) for s in decoders.slot_numbers),
+        ]
+        if min(picks) < 0 or filled.keys() & decoders.untaught_slots:
+            return None
+        return self._calibrated(
+            sum(scores.item(pick) for scores, pick in zip(self._scores, picks, strict=True))
+        )
 
-    def allows(self, value: Value | None) -> np.ndarray:
-        """Whether each combination allows the value."""
-        index = self.index(value)
-        return np.array([index in domain for domain in self._domains])[self.domain_of]
+    def prior(self, automaton: Automaton) -> Callable[[Reading], float]:
+        """Steers a search: how far a reading's intent and values lie under the likeliest, in log-probability."""
+        decoders, relative = self._decoders, [scores - scores.max() for scores in self._scores]
 
-    def rank(self, scores: np.ndarray, count: int) -> list[list[tuple[float, int]]]:
-        """The best values of each domain, with their scores."""
-        tops = (domain[np.argsort(-scores[domain])[:count]] for domain in self._domains)
-        return [list(zip(scores[top].tolist(), top.tolist(), strict=True)) for top in tops]
+        @cache
+        def of_intent(intent: str) -> float:
+            return (
+                0
+                if intent in decoders.untaught_intents
+                else relative[0].item(decoders.classes.pick(0, intent))
+            )
+
+        @cache
+        def of_state(state: State) -> float:
+            return max(map(of_intent, automaton.intents(state)), default=0)
+
+        @cache
+        def of_value(slot: str, value: Value | None) -> float:
+            pick = -1 if fold(slot) in decoders.untaught_slots else decoders.pick(slot, value)
+            return 0 if pick < 0 else relative[decoders.slot_numbers[fold(slot)]].item(pick)
+
+        def of_reading(reading: Reading) -> float:
+            if not reading.template:
+                return SEARCH_WEIGHT * (
+                    of_state(reading.place.state) + sum(of_value(*fill) for fill in reading.fills)
+                )
+            values = dict.fromkeys(decoders.slot_numbers) | {
+                fold(name): v for name, v in reading.meaning.slots.items()
+            }
+            return SEARCH_WEIGHT * (
+                of_intent(reading.template.intent) + sum(map(of_value, values, values.values()))
+            )
+
+        return of_reading
+
+    def _calibrated(self, log_prob: float) -> float:
+        return self._decoders.calibration.slope * log_odds(log_prob) + self._decoders.calibration.bias
+
+
+def _values(entry: tree.Filler) -> list[Value]:
+    if isinstance(entry, tree.Range):
+        return [entry.numbers.value(index) for index in range(entry.numbers.count)]
+    return [entry.value if isinstance(entry, tree.Entry) else FREE_TEXT]

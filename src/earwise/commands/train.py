@@ -1,6 +1,7 @@
 """Trains a commands model, from its sources to the files of its folder."""
 
 import logging
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -12,17 +13,16 @@ import numpy as np
 import torch
 from accelerate import Accelerator
 
+from earwise.audio.decoding import SAMPLE_RATE
+from earwise.commands import build
 from earwise.commands import evaluate as evaluation
 from earwise.commands import examples as command_examples
-from earwise.commands import second_pass_files as second_pass
-from earwise.commands import wording
 from earwise.commands.calibration import calibrate
 from earwise.commands.examples import Example
-from earwise.commands.model import CommandModel, decide
+from earwise.commands.model import CommandModel
 from earwise.commands.network import SlotModel
 from earwise.commands.pdse import SlotObjective
-from earwise.commands.second_pass import Wording
-from earwise.commands.slot_decoders import Decoder, Picks
+from earwise.commands.slot_classes import ClassDecoder, Picks
 from earwise.core.cores import cores
 from earwise.core.errors import SettingsError, SourceError, choices, some
 from earwise.core.labels import Meaning, fold
@@ -31,20 +31,25 @@ from earwise.core.settings import Settings
 from earwise.data.sources import Commands
 from earwise.data.synthesis.voices import Speech
 from earwise.engine import description
+from earwise.engine.folder import Contents, Folder
 from earwise.engine.graph import Graph
+from earwise.engine.recognisers import pretrained
 from earwise.engine.thresholds import Thresholds
 from earwise.engine.training import clips, encoders, export, trainer, warm_start
 from earwise.engine.training.clips import Frames, Recorded
 from earwise.grammar import combinations
+from earwise.grammar.phrasebook import Phrasebook
 from earwise.grammar.schema import Schema
-from earwise.grammar.tree import Grammar
+from earwise.grammar.tree import Grammar, Wildcard
 
 log = logging.getLogger(__name__)
 
 T = TypeVar("T")
+U = TypeVar("U")
 
 COPIES_WANTED = 2_000  # in all: few recordings get more copies each
-EXAMPLES_KEPT = 12
+WORDED_SHARE = 0.8
+VALIDATION_CLIPS = 400  # for the figures at the end
 
 
 @dataclass(frozen=True)
@@ -52,6 +57,7 @@ class Item:
     example: Example
     frames: Frames
     augmented: bool
+    hear: Callable[[], np.ndarray]  # makes its samples again
 
 
 @dataclass(frozen=True)
@@ -59,6 +65,7 @@ class Learned:
     settings: Settings
     network: SlotModel
     encoder: encoders.Parts
+    recogniser: pretrained.Pretrained | None
     schema: Schema
     grammar: Grammar | None
     examples: list[Example]
@@ -67,9 +74,7 @@ class Learned:
 
 
 def learn(sources: Commands, settings: Settings, accelerator: Accelerator) -> Learned:
-    schema, is_complete = _schema(sources)
-    level = second_pass.level(settings, schema, is_complete)
-    settings = settings.model_copy(update={"second_pass": level})
+    schema, recogniser = _schema(sources), _recogniser(sources.grammar, settings)
     Thresholds(schema.intents, settings.threshold, {}).changed(None, settings.thresholds)
     settings = command_examples.with_counts(_with_slot_names(settings, schema), sources.grammar is not None)
     recordings = [recording for recording in sources.recordings if recording.split != "test"]
@@ -78,7 +83,7 @@ def learn(sources: Commands, settings: Settings, accelerator: Accelerator) -> Le
         examples = command_examples.from_recordings(recordings, settings) if recordings else []
         phrasebook = None
         if sources.grammar:
-            phrasebook = wording.phrasebook(sources.grammar, schema)
+            phrasebook = Phrasebook(sources.grammar)
             examples += command_examples.from_grammar(sources.grammar, phrasebook, settings)
         torch.manual_seed(settings.seed)
         encoder = encoders.speech(settings)
@@ -105,60 +110,88 @@ def learn(sources: Commands, settings: Settings, accelerator: Accelerator) -> Le
         pretrained=encoder.pretrained_parameters,
         clipped_apart=objective.clipped_apart(),
     )
-    return Learned(settings, network, encoder, schema, sources.grammar, examples, held_out, outcome)
-
-
-def package(learned: Learned) -> tuple[description.Description, dict[str, bytes]]:
-    settings, examples = learned.settings, learned.examples
-    graph, calibration = _export(learned)
-    thresholds = Thresholds(learned.schema.intents, settings.threshold, {}).changed(None, settings.thresholds)
-    about = description.Description(
-        language=settings.language,
-        features=learned.encoder.features,
-        job=description.Commands(
-            labels=learned.schema,
-            calibration=calibration,
-            trim_silence=settings.trim_silence,
-            second_pass=settings.second_pass or 0,
-            verdict=second_pass.VERDICT,
-            examples=_sample_sentences(examples),
-        ),
-        threshold=thresholds.default,
-        thresholds=dict(thresholds.by_label),
-        settings=settings.model_dump(),
+    return Learned(
+        settings, network, encoder, recogniser, schema, sources.grammar, examples, held_out, outcome
     )
-    heard = sorted({example.sound.fingerprint for example in examples if isinstance(example.sound, Recorded)})
-    files = {role: path.read_bytes() for role, path in learned.encoder.files.items()}
-    if learned.grammar and settings.second_pass:
-        files |= second_pass.files(learned.grammar, learned.schema, settings)
-    elif learned.grammar:
-        written = Wording(parts=wording.parts(learned.grammar, learned.schema))
-        files["wording.json"] = written.model_dump_json(exclude_defaults=True).encode()
-    return about, files | {
+
+
+def package(learned: Learned) -> tuple[description.Description, Contents]:
+    graph, calibration = _export(learned)
+    heard = {example.sound.fingerprint for example in learned.examples if isinstance(example.sound, Recorded)}
+    files: Contents = {
+        **learned.encoder.files,
         "slots.onnx": graph,
         "weights.safetensors": export.to_safetensors(learned.network.state_dict()),
-        "trained-on.txt": "\n".join(heard).encode(),
+        "trained-on.txt": "\n".join(sorted(heard)).encode(),
     }
+    assert isinstance(features := learned.encoder.features, description.Features)
+    sources = learned.grammar, learned.recogniser, learned.settings, learned.schema.intents
+    packaged = partial(
+        build.package, *sources, files, features, labels=learned.schema, calibration=calibration
+    )
+    if not learned.grammar or not heard:
+        return packaged()
+    model = CommandModel(Folder.unsaved(Path("the new model"), *packaged()))
+    return packaged(recorded_meanings=_unworded(model, learned.examples))
 
 
-def _schema(sources: Commands) -> tuple[Schema, bool]:
-    """Also tells whether a commands file allows every meaning."""
+def _recogniser(grammar: Grammar | None, settings: Settings) -> pretrained.Pretrained | None:
+    """By default, a model has one if it has a grammar and all of a Whisper's encoder, or if it needs one."""
+    if not grammar:
+        if settings.second_pass:
+            raise SettingsError("A second pass needs a commands file. Set second_pass to 0.")
+        return None
+    encoder = settings.encoder
+    is_whole = encoder.is_whisper and not encoder.layers and not encoder.tuned_layers
+    has_free_text = any(isinstance(entry, Wildcard) for blank in grammar.blanks for entry in blank.entries)
+    is_wanted = is_whole if settings.second_pass is None else settings.second_pass > 0
+    return build.recogniser(grammar.language, settings) if is_wanted or has_free_text else None
+
+
+def _unworded(model: CommandModel, examples: list[Example]) -> list[Meaning]:
+    """The meanings of recordings that the grammar has no words for. The slot decoders will judge those alone."""
+
+    def is_worded(example: Example) -> bool:
+        assert example.meaning and isinstance(example.sound, Recorded)
+        if model.phrasebook.sentence(example.meaning) is None:
+            return False
+        return not model.has_recogniser or evaluation.is_right(
+            example.meaning, model.predict(example.sound.path)
+        )
+
+    recorded = [example for example in examples if example.is_command and isinstance(example.sound, Recorded)]
+    by_meaning = defaultdict(list)
+    for example, worded in zip(recorded, _on_every_core(is_worded, recorded), strict=True):
+        assert example.meaning
+        by_meaning[example.meaning.key].append((example.meaning, worded))
+    # Among many recordings of a meaning, a few that are misheard show no other wording.
+    return [
+        found[0][0]
+        for found in by_meaning.values()
+        if np.mean([worded for _, worded in found]) < WORDED_SHARE
+    ]
+
+
+def _schema(sources: Commands) -> Schema:
     recorded = [r.meaning for r in sources.recordings if r.meaning and r.split != "test"]
     places = some(dict.fromkeys(recording.source for recording in sources.recordings))
     if sources.grammar:
-        written = combinations.of_grammar(sources.grammar)
-        allows = Decoder(combinations.schema(written)).allows
+        if not (written := combinations.of_grammar(sources.grammar)):
+            raise SourceError(
+                "Every sentence needs a list that is empty. Give some values to train on, or use 'earwise build'."
+            )
+        allows = ClassDecoder(combinations.schema(written)).allows
         if extra := [meaning for meaning in recorded if not allows(meaning)]:
             names = some(dict.fromkeys(map(str, extra)), 3)
             log.warning(
                 "%s: these labels are not in the commands file, and are added to it: %s.", places, names
             )
-        return combinations.schema(written + [combinations.exactly(meaning) for meaning in extra]), not extra
+        return combinations.schema(written + [combinations.exactly(meaning) for meaning in extra])
     if not recorded:
         raise SourceError(f"{places}: there are no commands outside the test split to train on.")
     if len({meaning.key for meaning in recorded}) < 2:
         raise SourceError(f"{places}: there is only one class, '{recorded[0]}'. Training needs at least two.")
-    return combinations.schema(combinations.of_recordings(recorded)), False
+    return combinations.schema(combinations.of_recordings(recorded))
 
 
 def _with_slot_names(settings: Settings, schema: Schema) -> Settings:
@@ -201,7 +234,7 @@ def encode(
 
     encoded = clips.encode([(example.sound, copies(example)) for example in examples], recipe)
     return [
-        Item(example, frames, augmented=copy > 0)
+        Item(example, frames, copy > 0, partial(clips.version, example.sound, copy, recipe))
         for example, versions in zip(examples, encoded, strict=True)
         for copy, frames in enumerate(versions)
     ]
@@ -221,9 +254,9 @@ def _truth(item: Item) -> Meaning | None:
     return item.example.meaning if item.example.is_command else None
 
 
-def _on_every_core(work: Callable[[np.ndarray], T], items: list[Item]) -> list[T]:
+def _on_every_core(work: Callable[[U], T], items: Sequence[U]) -> list[T]:
     with ThreadPoolExecutor(cores()) as pool:
-        return list(pool.map(lambda item: work(item.frames.load().astype(np.float32)), items))
+        return list(pool.map(work, items))
 
 
 def _export(learned: Learned) -> tuple[bytes, description.Calibration]:
@@ -232,16 +265,17 @@ def _export(learned: Learned) -> tuple[bytes, description.Calibration]:
     graphs = [export.to_onnx(learned.network, frames=torch.zeros(1, 101, learned.encoder.input_width))]
     if learned.settings.int8:
         graphs.append(export.to_int8(graphs[0]))
-    decoder, outcomes = Decoder(schema), []
+    decoder, outcomes = ClassDecoder(schema), []
 
-    def closest(run: Graph, frames: np.ndarray) -> tuple[Picks, float]:
+    def closest(run: Graph, item: Item) -> tuple[Picks, float]:
+        frames = item.frames.load().astype(np.float32)
         return decoder.best(decoder.scores(run(frames=frames[None])[0]), 1).popitem()
 
     for graph in graphs:
         best = _on_every_core(partial(closest, Graph(graph, threads=1)), held_out)
         truths = map(_truth, held_out)
         correct = [
-            truth is not None and truth.key == decoder.meaning(picks).key
+            truth is not None and schema.targets(truth) == schema.targets(decoder.meaning(picks))
             for truth, (picks, _) in zip(truths, best, strict=True)
         ]
         outcomes.append(([log_p for _, log_p in best], correct))
@@ -250,24 +284,13 @@ def _export(learned: Learned) -> tuple[bytes, description.Calibration]:
     return graphs[chosen], calibrate(*outcomes[chosen])
 
 
-def _sample_sentences(examples: list[Example]) -> list[str]:
-    """A few of each intent."""
-    by_intent: dict[str, dict[str, None]] = {}
-    for example in examples:
-        if example.is_command and example.meaning and isinstance(example.sound, Speech):
-            by_intent.setdefault(example.meaning.intent, {})[example.sound.text] = None
-    return [
-        text
-        for texts in by_intent.values()
-        for text in list(texts)[: max(EXAMPLES_KEPT // len(by_intent), 2)]
-    ]
-
-
 def summarise(model: CommandModel, learned: Learned, sources: Commands) -> None:
-    """Score the exported model. The cached frames came from its own encoder, so they are not made again."""
+    """Score the exported model through `predict`, as users will run it."""
     groups: dict[str, list[bool]] = {}
-    for item, ranking in zip(learned.held_out, _on_every_core(model.rank, learned.held_out), strict=True):
-        result, sound = decide(ranking, model.thresholds), item.example.sound
+    items = learned.held_out[:: len(learned.held_out) // VALIDATION_CLIPS + 1]
+    results = _on_every_core(lambda item: model.predict(item.hear(), SAMPLE_RATE), items)
+    for item, result in zip(items, results, strict=True):
+        sound = item.example.sound
         is_real = isinstance(sound, Recorded) and not sound.scrambled
         if item.example.is_command:
             title = "Validation accuracy" + (", with added noise" if item.augmented else "")

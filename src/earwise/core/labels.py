@@ -2,15 +2,19 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from typing import TypeVar
 
 from pydantic import BaseModel, ConfigDict
 
 Value = str | bool | int | float
+V = TypeVar("V", bound=Value)
 
 NO_INTENT = ""  # The one intent of recordings that are labelled with slots alone.
 FROM_CONTEXT = "$context"  # The value of a slot that the listening device must supply, as in "in here".
 DEVICE_SLOT = "name"  # Home Assistant's
+FREE_TEXT = "$text"  # Among a slot's values, it stands for any words.
 RESPONSE_SLOT = "$response"  # It tells "are all doors locked" from "is any door locked".
 
 
@@ -36,6 +40,14 @@ def letters(text: str) -> str:
 def names(text: str | None) -> list[str] | None:
     """A list as users type it: "agent, caller"."""
     return None if text is None else [name.strip() for name in text.split(",") if name.strip()]
+
+
+def distinct(values: Iterable[V]) -> list[V]:
+    """Of labels that differ only in case or spacing, the first."""
+    first: dict[str, V] = {}
+    for value in values:
+        first.setdefault(fold(value), value)
+    return list(first.values())
 
 
 def plain(value: Value) -> Value:
@@ -88,3 +100,11 @@ class Numbers(BaseModel):
 
     def value(self, index: int) -> Value:
         return plain(round(self.spoken(index) * self.multiplier, 9))
+
+    def spoken_for(self, value: Value) -> float | None:
+        """The number to say for a slot's value, if the range has that value."""
+        if isinstance(value, str) or not self.multiplier:
+            return None
+        whole, part = divmod(round(value / self.multiplier - self.start, 6), self.step)
+        index = int(whole) * self.parts_per_unit + round(part * self.parts_per_unit)
+        return self.spoken(index) if 0 <= index < self.count and self.value(index) == value else None

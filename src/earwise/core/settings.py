@@ -74,6 +74,21 @@ class Encoder(Pretrained):
     speech_finder: bool = False  # For whisper-tiny.en, if silence is trimmed.
     weights: str | None = None  # to start from: an encoder's .safetensors file, or a model folder
 
+    @property
+    def is_whisper(self) -> bool:
+        return self.name not in ("conformer", "lstm") and not plugins.is_function(self.name or "")
+
+    @property
+    def whisper(self) -> str | None:
+        return self.name if self.is_whisper else None
+
+
+class Recogniser(Record):
+    """The pretrained model that hears the words of commands. By default, the Whisper that `encoder` names."""
+
+    english: str | None = None
+    multilingual: str | None = None
+
 
 class Text(Pretrained):
     """`name` is a model of the BERT family."""
@@ -172,10 +187,11 @@ class Settings(Record):
     device: Literal["auto", "cpu", "cuda"] = "auto"
     int8: bool = True
     trim_silence: bool = True
-    second_pass: Share | None = None  # for clips under this confidence; by default, where it suits
+    second_pass: Share | None = None  # The recogniser checks clips under this confidence; by default, all.
     threshold: Share = 0.5
     thresholds: dict[str, Share] = {}  # by intent or act
     encoder: Encoder = Encoder()
+    recogniser: Recogniser = Recogniser()
     text: Text = Text()
     synthesis: Synthesis = Synthesis()
     augmentation: Augmentation = Augmentation()

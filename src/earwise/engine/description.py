@@ -4,9 +4,10 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
+from earwise.core.labels import Meaning
 from earwise.grammar.schema import Schema
 
-FORMAT = 1
+FORMAT = 2
 
 
 class Features(BaseModel, frozen=True):
@@ -27,21 +28,43 @@ class Calibration(BaseModel):
     bias: float = 0
 
 
-class Verdict(BaseModel):
-    """How the second pass weighs a sentence. The defaults are for folders that state none."""
+class WhisperLayout(BaseModel):
+    """What a Whisper's graphs do not say of themselves."""
 
-    even_doubt: float = 5.3  # at which a command is as likely as not
-    agreement: float = 0  # doubt excused for the slot decoders' log-odds, if they heard the same
-    noise_allowance: float = 0  # In noise it overrules less well, so it starts this much lower.
+    kind: Literal["whisper"] = "whisper"
+    layers: int  # of the decoder
+    heads: int
+    width: int
+    bands: int
+    vocabulary_size: int
+    start: list[int]  # the tokens that open a transcript
+    end: int
+    start_of_prompt: int | None = None
+    suppressed: list[int] = []  # tokens that are no part of speech
+    is_adapted: bool = False  # by Earwise, to clips with no padding
+
+
+RecogniserLayout = WhisperLayout
+
+
+class Verdict(BaseModel):
+    """A logistic model of whether the recogniser's best sentence is what was said."""
+
+    bias: float
+    weights: dict[str, float]  # by the name of the feature
 
 
 class Commands(BaseModel):
+    """A built model has a recogniser. A trained one has `labels` for its slot decoders, and usually both."""
+
     kind: Literal["commands"] = "commands"
-    labels: Schema
-    calibration: Calibration
+    recogniser: RecogniserLayout | None = None
+    verdict: Verdict | None = None
+    labels: Schema | None = None
+    calibration: Calibration = Calibration()
+    second_pass: float = 0  # The recogniser is spared where the slot decoders' confidence is over this.
+    recorded_meanings: list[Meaning] = []  # that recordings taught in words which the grammar lacks
     trim_silence: bool
-    second_pass: float = 0  # for clips under this confidence
-    verdict: Verdict = Verdict()
     examples: list[str]  # sentences that the model can be asked
 
 

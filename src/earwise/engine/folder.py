@@ -7,11 +7,13 @@ away.
 """
 
 import hashlib
+import io
 import json
 import os
 import re
 import threading
 import weakref
+from collections.abc import Mapping
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import BinaryIO
@@ -30,12 +32,16 @@ LOCK = ".earwise.lock"
 TRAINING_ONLY = ("weights.safetensors", "trained-on.txt")
 UNDO = "Undo any edit to it, or copy the model again."
 
+Contents = Mapping[str, bytes | Path]  # by role
+
 _HASH = re.compile(r"\.[0-9a-f]{12}(?=\.)")
 _MODEL_FILE = re.compile(rf"[a-z-]+{_HASH.pattern}\.(onnx|safetensors|txt|json)")
 
 
 class Folder:
     """The model that a folder held when it was opened."""
+
+    _files: dict[str, BinaryIO]  # by role
 
     def __init__(self, path: Path) -> None:
         self.path, self._reading = path, threading.Lock()
@@ -48,13 +54,27 @@ class Folder:
         except OSError as error:
             raise ModelError(f"{error.filename or path} cannot be read: {error.strerror}.") from None
 
+    @classmethod
+    def unsaved(cls, path: Path, description: Description, contents: Contents) -> "Folder":
+        """A model that is in no folder. `path` names what it was made from."""
+        folder = cls.__new__(cls)
+        folder.path, folder._reading, folder._files = path, threading.Lock(), {}
+        with ExitStack() as stack:
+            for role, content in contents.items():
+                folder._files[role] = file = _opened(content)
+                stack.callback(file.close)
+            weakref.finalize(folder, stack.pop_all().close)
+        folder.description = _naming(description, contents)
+        folder._description_json = folder.description.model_dump_json().encode()
+        return folder
+
     def _open_files(self) -> bool:
         """False if a writer replaced the model between the reading of its description and of its files."""
         place = self.path / DESCRIPTION
         with place.open("rb") as file, ExitStack() as stack:
             self._description_json = file.read()
             self.description = _parse(place, self._description_json)
-            self._files: dict[str, BinaryIO] = {}
+            self._files = {}
             for role, name in self.description.files.items():
                 with suppress(FileNotFoundError, PermissionError):
                     self._files[role] = stack.enter_context((self.path / name).open("rb", buffering=0))
@@ -107,7 +127,8 @@ class Folder:
         return {DESCRIPTION: self._description_json} | contents
 
     def runtime_bytes(self) -> int:
-        sizes = (os.fstat(self._files[role].fileno()).st_size for role in self._runtime_roles())
+        with self._reading:
+            sizes = [self._files[role].seek(0, os.SEEK_END) for role in self._runtime_roles()]
         return len(self._description_json) + sum(sizes)
 
     def _runtime_roles(self) -> list[str]:
@@ -145,20 +166,25 @@ def check_destination(path: Path) -> None:
     destinations.check_folder(path, ModelError)
 
 
-def write(path: Path, description: Description, contents: dict[str, bytes]) -> None:
+def write(path: Path, description: Description, contents: Contents) -> None:
     """Of several that write one folder at once, each waits its turn, and the last one's model stays."""
     from filelock import FileLock  # Running a model starts sooner without it.
 
     check_destination(path)
-    files = {role: _name(role, content) for role, content in contents.items()}
-    described = description.model_copy(update={"files": files}).model_dump_json().encode()
+    description = _naming(description, contents)
+    files = description.files
     try:
         path.mkdir(parents=True, exist_ok=True)
         with FileLock(path / LOCK, mode=0o666):  # Whoever may write the folder may take its lock.
             for role, content in contents.items():
-                if not _holds(path / files[role], content):  # Windows cannot replace a file that is open.
-                    destinations.replace_file(path / files[role], content)
-            destinations.replace_file(path / DESCRIPTION, described)
+                saved = path / files[role]
+                if (
+                    not saved.is_file() or _name(role, saved) != saved.name
+                ):  # Windows cannot replace an open file.
+                    destinations.replace_file(
+                        saved, content.read_bytes() if isinstance(content, Path) else content
+                    )
+            destinations.replace_file(path / DESCRIPTION, description.model_dump_json().encode())
             for entry in path.iterdir():
                 if _is_saved_file(entry) and entry.name not in files.values():
                     with suppress(OSError):  # What cannot be deleted now is left to the next save.
@@ -169,12 +195,19 @@ def write(path: Path, description: Description, contents: dict[str, bytes]) -> N
         ) from None
 
 
-def _name(role: str, content: bytes) -> str:
-    return role.replace(".", f".{hashlib.sha256(content).hexdigest()[:12]}.")
+def _naming(description: Description, contents: Contents) -> Description:
+    return description.model_copy(
+        update={"files": {role: _name(role, content) for role, content in contents.items()}}
+    )
 
 
-def _holds(path: Path, content: bytes) -> bool:
-    return path.is_file() and path.read_bytes() == content
+def _name(role: str, content: bytes | Path) -> str:
+    with _opened(content) as file:
+        return role.replace(".", f".{hashlib.file_digest(file, 'sha256').hexdigest()[:12]}.")
+
+
+def _opened(content: bytes | Path) -> io.BufferedReader | io.BytesIO:
+    return content.open("rb") if isinstance(content, Path) else io.BytesIO(content)
 
 
 def _is_saved_file(path: Path) -> bool:

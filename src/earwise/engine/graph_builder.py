@@ -38,7 +38,9 @@ class GraphBuilder:
     def node(self, operator: str, *operands: Operand, count: int, **attributes: Any) -> list[str]:
         """Add an operator that has `count` outputs. An empty name skips an optional operand."""
         outputs = [f"{operator}{len(self._nodes)}_{index}" for index in range(count)]
-        self._nodes.append(helper.make_node(operator, map(self.constant, operands), outputs, **attributes))
+        self._nodes.append(
+            helper.make_node(operator, list(map(self.constant, operands)), outputs, **attributes)
+        )
         return outputs
 
     def op(self, operator: str, *operands: Operand, **attributes: Any) -> str:

@@ -19,6 +19,8 @@ MAX_RANGE_COUNT = 1_000_000
 _BOUNDS = {
     r"earwise_format": (1, math.inf),
     r"threshold|thresholds > .*|job > tuned_thresholds > .*|job > second_pass": (0, 1),
+    r"job > recogniser > (layers|heads|width|bands)": (1, MAX_SIZE),
+    r"job > recogniser > vocabulary_size": (1, 100 * MAX_SIZE),
     r"features > bands": (1, 1_024),
     r"features > most": (2, MAX_SIZE),
     r"features > joined_turns|job > history": (0, MAX_SIZE),
@@ -30,6 +32,8 @@ _UNCHECKED = ("settings", "job > labels > combinations")  # The second is large,
 def parse(content: bytes) -> Description:
     """Raises a ValueError that names the place and the cause."""
     document = json.loads(content)
+    if document["earwise_format"] == 1 and isinstance(document.get("job"), dict):
+        document["job"].pop("verdict", None)  # Its weights were for features that no longer exist.
     description = Description.model_validate_json(json.dumps(document), strict=True)
     for problem in _value_problems(document, description.model_dump(), ""):
         raise ValueError(problem)
@@ -60,17 +64,22 @@ def _value_problems(written: Any, understood: Any, place: str) -> Iterator[str]:
 
 
 def _label_problems(description: Description) -> Iterator[str]:
-    job, thresholds = description.job, {"thresholds": description.thresholds}
-    if isinstance(job, Conversations):
-        yield from _repeats("job > acts", job.acts)
-        yield from _repeats("job > roles", job.roles)
-        labels, thresholds["job > tuned_thresholds"] = job.acts, job.tuned_thresholds
-    else:
-        yield from _schema_problems(job.labels)
-        labels = job.labels.intents
-    for place, by_label in thresholds.items():
-        for name in by_label.keys() - labels:
-            yield f"{place}: the model has no label '{name}'. {choices(name, labels)}"
+    job = description.job
+    if not isinstance(
+        job, Conversations
+    ):  # Its thresholds are checked against its grammar, once that is read.
+        yield from _schema_problems(job.labels) if job.labels else ()
+        if not (job.labels or job.recogniser) or bool(job.recogniser) != bool(job.verdict):
+            yield "job: it needs labels, or a recogniser with its verdict"
+        return
+    yield from _repeats("job > acts", job.acts)
+    yield from _repeats("job > roles", job.roles)
+    for place, by_act in {
+        "thresholds": description.thresholds,
+        "job > tuned_thresholds": job.tuned_thresholds,
+    }.items():
+        for name in by_act.keys() - job.acts:
+            yield f"{place}: the model has no label '{name}'. {choices(name, job.acts)}"
 
 
 def _schema_problems(schema: Schema) -> Iterator[str]:

@@ -1,13 +1,12 @@
 """The combinations of slot values that a grammar or a set of recordings allows, as a schema."""
 
 from collections import defaultdict
-from collections.abc import Iterable
 from functools import reduce
 
 from earwise.core.errors import SourceError
-from earwise.core.labels import Meaning, Numbers, Value, fold, plain
+from earwise.core.labels import FREE_TEXT, Meaning, Numbers, Value, distinct, fold, plain
 from earwise.grammar.schema import Schema, Slot
-from earwise.grammar.tree import Blank, Choice, Entry, Grammar, Node, Template, Text
+from earwise.grammar.tree import Blank, Choice, Entry, Filler, Grammar, Node, Template, Text, Wildcard
 
 MAX_COMBINATIONS = 20_000
 MAX_SLOTS = 64
@@ -48,8 +47,7 @@ def of_template(template: Template, done: dict[Node, list[Combination]]) -> list
         if isinstance(node, Text):
             return [{}]
         if isinstance(node, Blank):
-            options = (entry.value if isinstance(entry, Entry) else entry.numbers for entry in node.entries)
-            return [{node.slot: frozenset(options)}]
+            return [{node.slot: frozenset(map(_option, node.entries))}] if node.entries else []
         if isinstance(node, Choice):
             return _merge([combination for item in node.items for combination in allowed(item)])
         return reduce(_product, map(allowed, node.items), [{}])
@@ -88,33 +86,34 @@ def exactly(meaning: Meaning) -> tuple[str, Combination]:
 
 def schema(allowed: list[tuple[str, Combination]]) -> Schema:
     """Number the options. Of labels that differ only in case or spacing, the first spelling is kept."""
-    names = _distinct(name for _, combination in allowed for name in combination)
+    names = distinct(name for _, combination in allowed for name in combination)
     if len(names) > MAX_SLOTS:
         raise SourceError(f"There are {len(names)} slots, and the limit is {MAX_SLOTS}.")
     rows = []
     for intent, combination in allowed:
         by_name = {fold(name): options for name, options in combination.items()}
         rows.append([frozenset([intent]), *(by_name.get(fold(name), ONLY_ABSENT) for name in names)])
+    if not rows:  # Every sentence waits for a list to be filled.
+        return Schema(slots=[Slot(name="intent")], combinations=[])
     slots, columns = [], []
     for name, column in zip(["intent", *names], zip(*rows, strict=True), strict=True):
         options = [option for cell in dict.fromkeys(column) for option in sorted(cell, key=str)]
-        values = _distinct(o for o in options if o is not None and not isinstance(o, Numbers))
+        values = distinct(plain(o) for o in options if o is not None and not isinstance(o, Numbers))
         ranges = list(dict.fromkeys(option for option in options if isinstance(option, Numbers)))
         index = {_key(option): position for position, option in enumerate([None, *values, *ranges])}
-        slots.append(Slot(name=str(name), values=values, ranges=ranges))
+        slots.append(Slot(name=name, values=values, ranges=ranges))
         columns.append([sorted({index[_key(option)] for option in cell}) for cell in column])
     return Schema(slots=slots, combinations=[list(row) for row in zip(*columns, strict=True)])
 
 
+def _option(filler: Filler) -> Option:
+    if isinstance(filler, Wildcard):
+        return FREE_TEXT
+    return filler.value if isinstance(filler, Entry) else filler.numbers
+
+
 def _key(option: Option) -> object:
     return option if option is None or isinstance(option, Numbers) else fold(option)
-
-
-def _distinct(values: Iterable[Value]) -> list[Value]:
-    first: dict[str, Value] = {}
-    for value in values:
-        first.setdefault(fold(value), plain(value))
-    return list(first.values())
 
 
 def _with_fixed(combination: Combination, template: Template) -> Combination:

@@ -8,10 +8,9 @@ import numpy as np
 from earwise.core.labels import Meaning
 from earwise.core.seeding import generator, one_of, stable_hash
 from earwise.grammar.numbers import spoken_forms
-from earwise.grammar.sampling import Piece, Sentence
+from earwise.grammar.sampling import Piece, Sentence, Words
 from earwise.grammar.tree import Grammar, Range
 
-Words = Callable[[int, np.random.Generator], str]  # that many random words
 Readings = Callable[[str], list[Meaning]]  # what a text means in the grammar
 
 _NEGATIONS = {

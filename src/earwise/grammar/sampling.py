@@ -7,17 +7,36 @@ the speech already made for the others is used again.
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+
+import numpy as np
 
 from earwise.core.labels import Meaning, Numbers, Value, plain
 from earwise.core.seeding import generator, one_of, rendezvous, stable_hash
 from earwise.grammar.numbers import spoken_forms
-from earwise.grammar.tree import Blank, Choice, Entry, Grammar, Node, Permutation, Range, Template, Text
+from earwise.grammar.tree import (
+    Blank,
+    Choice,
+    Entry,
+    Filler,
+    Grammar,
+    Node,
+    Permutation,
+    Range,
+    Template,
+    Text,
+    Wildcard,
+    without_empty_lists,
+)
 
 INTENT_SHARE = 0.35  # of the sentences; the rest is shared among the values
 RANGE_WEIGHT = 40  # A long range gets as many sentences as this many listed values.
+WILDCARD_WEIGHT = 8
 SKIP_WORD_CHANCE = 0.15
+STAND_INS = ("apples", "bread", "coffee", "music", "paper", "pasta", "rain", "summer", "tickets", "window")
+
+Words = Callable[[int, np.random.Generator], str]  # that many random words
 
 
 @dataclass(frozen=True)
@@ -45,7 +64,7 @@ class Sentence:
 @dataclass
 class _Target:
     templates: dict[Template, None] = field(default_factory=dict)
-    entries: dict[Blank, Entry | Range] = field(default_factory=dict)
+    entries: dict[Blank, Filler] = field(default_factory=dict)
     weight: int = 1
 
 
@@ -54,8 +73,15 @@ def size(grammar: Grammar) -> int:
     return sum(target.weight for targets in _targets(grammar) for target in targets.values())
 
 
-def sample(grammar: Grammar, count: int, seed: int) -> list[Sentence]:
-    """About `count` sentences: a few more where that is needed to treat all targets alike."""
+def stand_in_words(count: int, rng: np.random.Generator) -> str:
+    return " ".join(one_of(STAND_INS, rng) for _ in range(count))
+
+
+def sample(grammar: Grammar, count: int, seed: int, words: Words = stand_in_words) -> list[Sentence]:
+    """About `count` sentences: a few more where that is needed to treat all targets alike.
+
+    `words` makes up free text.
+    """
     intents, values = _targets(grammar)
     share = INTENT_SHARE if values else 1
     sentences = []
@@ -63,15 +89,26 @@ def sample(grammar: Grammar, count: int, seed: int) -> list[Sentence]:
         total = sum(target.weight for target in targets.values())
         for name, target in targets.items():
             for turn in range(math.ceil(budget * target.weight / total)):
-                sentences.append(_Drawing(grammar, target, turn, stable_hash(seed, name, turn)).sentence())
+                sentences.append(
+                    _Drawing(grammar, target, turn, stable_hash(seed, name, turn), words).sentence()
+                )
     return sentences
+
+
+def sample_of_intents(grammar: Grammar, count: int) -> list[Sentence]:
+    """`count` sentences of each intent, however many values there are."""
+    return [
+        _Drawing(grammar, target, turn, stable_hash(name, turn), stand_in_words).sentence()
+        for name, target in _targets(grammar)[0].items()
+        for turn in range(count)
+    ]
 
 
 def _targets(grammar: Grammar) -> tuple[dict[object, _Target], dict[object, _Target]]:
     intents: dict[object, _Target] = defaultdict(_Target)
     values: dict[object, _Target] = defaultdict(_Target)
     users = defaultdict(list)
-    for template in grammar.templates:
+    for template in without_empty_lists(grammar).templates:
         intents[template.intent].templates[template] = None
         for fixed in template.fixed.items():
             values[fixed].templates[template] = None
@@ -84,6 +121,8 @@ def _targets(grammar: Grammar) -> tuple[dict[object, _Target], dict[object, _Tar
             target.entries[blank] = entry
             if isinstance(entry, Range):
                 target.weight = min(entry.numbers.count, RANGE_WEIGHT)
+            elif isinstance(entry, Wildcard):
+                target.weight = WILDCARD_WEIGHT
     return intents, values
 
 
@@ -95,6 +134,7 @@ class _Drawing:
     target: _Target
     turn: int
     seed: int
+    words: Words
     slots: dict[str, Value] = field(default_factory=dict)
 
     def sentence(self) -> Sentence:
@@ -131,6 +171,10 @@ class _Drawing:
         if isinstance(entry, Entry):
             self.slots[blank.slot] = entry.value
             text = "".join(piece.written for piece in self._expand(entry.spoken, stable_hash(draw)))
+            return Piece(text, text, blank)
+        if isinstance(entry, Wildcard):
+            rng = generator(draw, "free text")
+            self.slots[blank.slot] = text = self.words(one_of([1, 1, 2, 2, 3, 5], rng), rng)
             return Piece(text, text, blank)
         numbers = entry.numbers
         in_turn = wanted is not None and numbers.count <= 3 * RANGE_WEIGHT

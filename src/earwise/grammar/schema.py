@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from earwise.core.labels import Meaning, Numbers, Value, fold
+from earwise.core.labels import FREE_TEXT, Meaning, Numbers, Value, fold
 
 ABSENT = 0  # For the intent, this class means "not a command".
 UNLISTED = 1
@@ -31,7 +31,9 @@ class Slot(BaseModel):
 
     def code(self, value: Value | None) -> list[int]:
         """The class of each part."""
-        return self._unnumbered(ABSENT) if value is None else self._codes[fold(value)]
+        if value is None:
+            return self._unnumbered(ABSENT)
+        return self._codes[fold(value) if self.knows(value) else FREE_TEXT]
 
     def knows(self, value: Value | None) -> bool:
         return value is None or fold(value) in self._codes

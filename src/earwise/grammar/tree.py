@@ -1,11 +1,13 @@
-"""The tree of a grammar. A rule that is used twice is one shared node, so nothing is ever written out."""
+"""The compiled form of a grammar, whatever its syntax. A rule that is used twice is one shared node."""
 
-from dataclasses import dataclass, field
-from functools import cached_property
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property
 
 import numpy as np
 
-from earwise.core.labels import Numbers, Value, letters
+from earwise.core.labels import Numbers, Value, distinct, letters
 from earwise.core.seeding import stable_hash
 
 MAX_DEPTH = 100  # brackets and rules inside each other
@@ -14,6 +16,8 @@ MAX_SENTENCE_CHARACTERS = 1_000
 MAX_TARGETS = 20_000  # intents and values
 MAX_PERMUTED = 8
 DEFAULT_RESPONSE = "default"
+
+_WORD = re.compile(r"[^\W\d_]+(?:'[^\W\d_]+)?")
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,12 +99,23 @@ class Range:
         return stable_hash(self.numbers, self.ordinal)
 
 
+@dataclass(frozen=True)
+class Wildcard:
+    """Any words. They become the slot's value."""
+
+    key = stable_hash("wildcard")
+
+
+Filler = Entry | Range | Wildcard
+
+
 @dataclass(frozen=True, eq=False)
 class Blank:
-    """A place in a sentence that fills a slot."""
+    """A place in a sentence that fills a slot from a list. While the list is empty, nothing can fill it."""
 
     slot: str
-    entries: tuple[Entry | Range, ...]
+    entries: tuple[Filler, ...]
+    list_name: str
 
     @cached_property
     def key(self) -> int:
@@ -116,7 +131,9 @@ class Blank:
 
     @cached_property
     def longest(self) -> int:
-        return max(entry.spoken.longest if isinstance(entry, Entry) else 10 for entry in self.entries)
+        return max(
+            (entry.spoken.longest if isinstance(entry, Entry) else 10 for entry in self.entries), default=0
+        )
 
     @cached_property
     def can_be_empty(self) -> bool:
@@ -146,6 +163,73 @@ class Grammar:
     skip_words: tuple[str, ...] = ()  # such as "please": allowed around any command
     is_home: bool = False  # Then a sentence with several meanings has the one that Home Assistant gives it.
 
+    @property
+    def bodies(self) -> list[Node]:
+        return [template.body for template in self.templates]
+
+    @cached_property
+    def intents(self) -> list[str]:
+        return distinct(template.intent for template in self.templates)
+
+    @cached_property
+    def blanks(self) -> list[Blank]:
+        return [node for node in nodes(self.bodies, in_lists=False) if isinstance(node, Blank)]
+
+    @cached_property
+    def slots(self) -> list[str]:
+        fixed = (name for template in self.templates for name in template.fixed)
+        return distinct([*(blank.slot for blank in self.blanks), *fixed])
+
 
 def optional(node: Node) -> Choice:
     return Choice((node, Text("")))
+
+
+def nodes(roots: Iterable[Node], in_lists: bool = True) -> list[Node]:
+    """Each node once, and after all that it contains. `in_lists` includes the ways to say listed values."""
+    found: dict[Node, None] = {}
+
+    def visit(node: Node) -> None:
+        if node not in found:
+            for child in children(node) if in_lists or not isinstance(node, Blank) else ():
+                visit(child)
+            found[node] = None
+
+    for root in roots:
+        visit(root)
+    return list(found)
+
+
+def children(node: Node) -> tuple[Node, ...]:
+    if isinstance(node, Blank):
+        return tuple(entry.spoken for entry in node.entries if isinstance(entry, Entry))
+    return node.items if isinstance(node, Group) else ()
+
+
+def written_words(roots: Iterable[Node]) -> list[str]:
+    """The words of these nodes' own texts, as they are written there."""
+    texts = (node.text for node in roots if isinstance(node, Text))
+    return list(dict.fromkeys(word for text in texts for word in _WORD.findall(text)))
+
+
+def with_blanks(grammar: Grammar, replacement: Callable[[Blank], Blank | None]) -> Grammar:
+    """The grammar with each blank replaced. Whatever needs a blank that is replaced by None is dropped."""
+
+    @cache
+    def rewritten(node: Node) -> Node | None:
+        if isinstance(node, Blank):
+            return replacement(node)
+        if not isinstance(node, Group) or not node.blanks:
+            return node
+        items = tuple(filter(None, map(rewritten, node.items)))
+        is_possible = items if isinstance(node, Choice) else len(items) == len(node.items)
+        return type(node)(items) if is_possible else None
+
+    bodies = ((template, rewritten(template.body)) for template in grammar.templates)
+    return replace(
+        grammar, templates=tuple(replace(template, body=body) for template, body in bodies if body)
+    )
+
+
+def without_empty_lists(grammar: Grammar) -> Grammar:
+    return with_blanks(grammar, lambda blank: blank if blank.entries else None)

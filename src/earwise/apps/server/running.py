@@ -32,7 +32,7 @@ def serve(service: Service, host: str, port: int, wyoming_uri: str | None, allow
     server = Server(app.create(service, key, is_local), service, web, assistant)
     if assistant:
         log.info("Wyoming: tcp://%s", _address(assistant))
-        if not service.model.folder.has("wording.json"):
+        if isinstance(service.model, CommandModel) and not service.model.has_grammar:
             log.warning("The model has no grammar, so it gives labels, which Home Assistant cannot read.")
         if not access.is_loopback(assistant.getsockname()[0]):
             log.warning("Wyoming has no authentication. Whoever reaches that address can use it.")

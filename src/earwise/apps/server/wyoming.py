@@ -19,7 +19,6 @@ from earwise.apps.server.service import Refusal, Service
 from earwise.commands.model import CommandModel
 from earwise.core.errors import AudioError, EarwiseError, TooLong
 from earwise.core.labels import FROM_CONTEXT, NO_INTENT, Meaning
-from earwise.grammar.phrasebook import naming_most
 
 MAX_EVENT_BYTES = 4 * 2**20
 MAX_TEXT_CHARACTERS = 2_000
@@ -113,7 +112,7 @@ class _Client:
 
     def _recognise(self, text: str, context: dict[str, Any]) -> Event:
         is_short = len(text) <= MAX_TEXT_CHARACTERS
-        meanings = naming_most(self._model.phrasebook.meanings(text)) if is_short else []
+        meanings = self._model.phrasebook.meanings(text) if is_short else []
         meanings = [meaning.with_response(None) for meaning in meanings]
         if len({meaning.key for meaning in meanings}) != 1:
             return NotRecognized(context=context).event()

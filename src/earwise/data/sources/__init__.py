@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import ClassVar, Literal, TypeVar
 
 from earwise.audio.decoding import SUFFIXES
-from earwise.core.errors import SourceError, needs_extra, some
+from earwise.core.errors import SourceError, some
 from earwise.data.sources import fluent, harper_valley, recordings, table, turns
 from earwise.data.sources.recordings import Recording
 from earwise.data.sources.turns import LabelledCall
@@ -82,8 +82,8 @@ def read(
         return Conversations(turns.with_one_spelling(calls))
     grammar, recorded = None, recordings.with_one_spelling(recorded)
     if commands_files:
-        with needs_extra("train"):
-            from earwise.grammar.syntaxes import commands_file
+        from earwise.grammar.syntaxes import commands_file  # Tables are read sooner without hassil.
+
         grammar = commands_file.read(commands_files, language)
     if grammar and recorded:
         allowed = combinations.of_grammar(grammar)

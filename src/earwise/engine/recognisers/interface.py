@@ -37,15 +37,15 @@ class Recogniser(ABC):
 
     @abstractmethod
     def start(self, samples: np.ndarray, frames: np.ndarray | None) -> Decoding:
-        """`frames` are the output of the model's Whisper encoder for the `samples`, if it has one."""
+        """`frames` are the output of the slot decoders' encoder for the `samples`, if the model has one."""
 
-    def expecting(self, sentences: Iterable[str]) -> "Recogniser":
-        """A recogniser that expects words like those of the first sentences, if this kind can."""
+    def expecting(self, word_groups: Iterable[list[str]]) -> "Recogniser":
+        """A recogniser that expects these words, the first groups above all, if this kind can."""
         return self
 
 
 def greedy_tokens(decoding: Decoding, vocabulary: Vocabulary) -> Tokens:
-    """The likeliest token at each step, up to the end of the sentence or the start of a loop."""
+    """The likeliest token at each step."""
     tokens: Tokens = ()
     while len(tokens) < decoding.max_tokens:
         decoding.extend([tokens])

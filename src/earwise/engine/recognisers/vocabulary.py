@@ -1,10 +1,14 @@
 """How a recogniser writes words as tokens."""
 
+import json
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 
 import numpy as np
+
+from earwise.core.errors import ModelError
+from earwise.core.labels import letters
 
 Tokens = tuple[int, ...]
 
@@ -14,6 +18,7 @@ LONGEST_NUMERAL = 4  # digits in one token
 
 
 class Vocabulary(ABC):
+    is_open = True  # whether it can write any word
     end: int  # the token that ends a sentence
     numerals: dict[int, str]  # the tokens that are digits, with their text
     suppression: np.ndarray  # [vocabulary]: -inf for the tokens that are no part of a transcript, else 0
@@ -78,3 +83,30 @@ class Tokenized(Vocabulary):
             for space in ("", "Ġ")
         )
         return {token: text.replace("Ġ", " ") for token, text in found if token is not None}
+
+
+class Listed(Vocabulary):
+    """The words of one grammar and no others, which is all that a model of format 1 knows."""
+
+    is_open = False
+
+    def __init__(self, words_json: bytes, size: int, end: int) -> None:
+        """The JSON gives, for each word's letters or each mark, the tokens of each way to write it."""
+        self._words = {word: list(map(tuple, ways)) for word, ways in json.loads(words_json).items()}
+        self.end, self.suppression = end, np.zeros(size, np.float32)
+        # Each form is listed without a space before it, and then with one.
+        self.numerals = {
+            tokens[0]: " " * (index % 2) + word
+            for word, ways in self._words.items()
+            for index, tokens in enumerate(ways)
+            if word.isdigit() and len(tokens) == 1
+        }
+
+    def spellings(self, forms: Sequence[str]) -> Iterable[tuple[str, Tokens]]:
+        return ((f" {form}", tokens) for form in forms[:1] for tokens in self._words.get(letters(form), []))
+
+    def text(self, tokens: Tokens) -> str:
+        raise ModelError("A model of format 1 cannot write free text. Build or train it again.")
+
+    def single_tokens(self, texts: Iterable[str]) -> dict[int, str]:
+        return {self._words[text][0][0]: text for text in texts if text in self._words}

@@ -1,46 +1,42 @@
-"""Whisper's decoder at run time. All hypotheses of a clip form one tree, and share one cache of keys and values."""
+"""Whisper at run time. All hypotheses of a clip form one tree, with one cache of keys and values."""
 
 import copy
 from collections.abc import Iterable, Sequence
 
 import numpy as np
-from pydantic import BaseModel
 
+from earwise.audio.decoding import SAMPLE_RATE
+from earwise.core.seeding import stable_hash
+from earwise.engine.description import WhisperLayout
+from earwise.engine.frontend import WINDOW_SECONDS, Frontend
 from earwise.engine.graph import Graph
 from earwise.engine.recognisers.interface import Decoding, Recogniser
 from earwise.engine.recognisers.vocabulary import Tokenized, Tokens, Vocabulary
 
-PROMPT_TOKENS = 96
-FRAMES_A_TOKEN, MOST_TOKENS = 5, 200
+PROMPT_TOKENS = 128
+PADDING_SECONDS = 6
+TOKENS_A_SECOND, MOST_TOKENS = 10, 200
 HIDDEN = np.float32(-1e4)  # in an attention mask
 
 Past = list[np.ndarray]  # each layer's keys and then its values, as [1, heads, tokens, head width]
 
 
-class Layout(BaseModel):
-    """What the graphs do not say of themselves."""
-
-    layers: int
-    heads: int
-    width: int
-    vocabulary_size: int
-    start: list[int]  # the tokens that open a transcript
-    end: int
-    start_of_prompt: int | None = None
-    suppressed: list[int] = []
-
-
 class Whisper(Recogniser):
+    """`shares_frames` says that `frontend` is the one whose frames `start` is given."""
+
     def __init__(
         self,
-        layout: Layout,
+        layout: WhisperLayout,
         vocabulary: Vocabulary,
+        frontend: Frontend,
+        shares_frames: bool,
         memory: Graph,
         decoder: Graph,
         output: Graph,
         prompt: Past | None = None,
     ) -> None:
         self.layout, self.vocabulary = layout, vocabulary
+        self._frontend, self._shares_frames = frontend, shares_frames
         self.memory, self.decoder, self.output = memory, decoder, output
         empty = np.zeros((1, layout.heads, 0, layout.width // layout.heads), np.float32)
         self.prompt = prompt or [empty] * 2 * layout.layers
@@ -49,23 +45,37 @@ class Whisper(Recogniser):
         self._is_embedded = np.zeros(layout.vocabulary_size, bool)
 
     def start(self, samples: np.ndarray, frames: np.ndarray | None) -> Decoding:
-        assert frames is not None
-        return _Tree(self, frames, tuple(self.layout.start))
+        max_tokens = min(8 + int(TOKENS_A_SECOND * len(samples) / SAMPLE_RATE), MOST_TOKENS)
+        if not self.layout.is_adapted:
+            # Stock Whisper learned from clips padded to 30 s, and repeats itself where a clip ends too soon.
+            padding = min(PADDING_SECONDS * SAMPLE_RATE, WINDOW_SECONDS * SAMPLE_RATE - len(samples))
+            frames = self._frontend(np.pad(samples, (0, padding)))
+        elif frames is None or not self._shares_frames:
+            frames = self._frontend(samples)
+        return _Tree(self, frames, tuple(self.layout.start), max_tokens)
 
-    def expecting(self, sentences: Iterable[str]) -> Recogniser:
-        """The sentences become the text before the clip. It is read once, here, over silence."""
+    def expecting(self, word_groups: Iterable[list[str]]) -> Recogniser:
+        """The words become the text before the clip, which is read once, here, over silence.
+
+        A group that does not fit is left out whole, so that no value of a list is favoured over the others.
+        """
         if self.layout.start_of_prompt is None or not isinstance(self.vocabulary, Tokenized):
             return self
+        words: dict[str, None] = {}
         tokens: Tokens = ()
-        for sentence in sentences:
-            tokens += self.vocabulary.encode(f" {sentence[0].upper()}{sentence[1:]}.")
-            if len(tokens) >= PROMPT_TOKENS:
-                break
+        for group in word_groups:
+            longer = words | dict.fromkeys(group)
+            if len(longer) <= PROMPT_TOKENS:
+                # Shuffled, since Whisper would expect the words again in the order of the prompt.
+                encoded = self.vocabulary.encode(
+                    "".join(f" {word}" for word in sorted(longer, key=stable_hash))
+                )
+                words, tokens = (longer, encoded) if len(encoded) <= PROMPT_TOKENS else (words, tokens)
         prompted = copy.copy(self)
         prompted.prompt = [layer[:, :, :0] for layer in self.prompt]
         if tokens:
             silence = np.zeros((0, self.layout.width), np.float32)
-            tree = _Tree(prompted, silence, (self.layout.start_of_prompt, *tokens[-PROMPT_TOKENS:]))
+            tree = _Tree(prompted, silence, (self.layout.start_of_prompt, *tokens), 0)
             tree.extend([()])
             prompted.prompt = tree.past
         return prompted
@@ -78,13 +88,13 @@ class Whisper(Recogniser):
 
 
 class _Tree(Decoding):
-    def __init__(self, whisper: Whisper, frames: np.ndarray, start: Tokens) -> None:
+    def __init__(self, whisper: Whisper, frames: np.ndarray, start: Tokens, max_tokens: int) -> None:
         self._whisper, self._start, self.past = whisper, start, whisper.prompt
         self._memory = {
             f"memory{index}": part[None] for index, part in enumerate(whisper.memory(frames=frames[None]))
         }
         self._prompt_length = self.past[0].shape[2]
-        self.max_tokens = min(8 + len(frames) // FRAMES_A_TOKEN, MOST_TOKENS)
+        self.max_tokens = max_tokens
         self._columns: dict[Tokens, list[int]] = {(): []}  # where the tokens of a path lie in `past`
         self._outputs: dict[
             Tokens, tuple[np.ndarray, np.ndarray, float]
@@ -95,7 +105,7 @@ class _Tree(Decoding):
         return self._start + prefix in self._outputs
 
     def extend(self, prefixes: Iterable[Tokens]) -> None:
-        known, paths = self.past[0].shape[2], []
+        known, paths = self.past[0].shape[2], list[Tokens]()
         for path in (self._start + prefix for prefix in prefixes):
             length = len(path)
             while path[:length] not in self._columns:

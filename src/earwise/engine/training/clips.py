@@ -181,18 +181,25 @@ def _spoken(speech: Speech, cache: Cache) -> Path:
     return cache.array((voices.REVISION, speech), lambda: voices.speak(speech))
 
 
+def version(sound: Sound, copy: int, recipe: Recipe, original: np.ndarray | None = None) -> np.ndarray:
+    """The samples of a sound as it is, for copy 0, or else of an augmented copy."""
+    (_, talkers, noises), rng = _tools(recipe), generator(sound, recipe.seed, copy)
+    samples = _samples(sound, noises) if original is None else original
+    if isinstance(sound, Recorded) and sound.scrambled:
+        samples = augmentation.scramble(activity.trim(samples), rng)
+    if copy:
+        conditions = recipe.noise_ratio_db, recipe.telephone_share, talkers, noises
+        samples = augmentation.augment(samples, *conditions, 2.0 if recipe.trims else 0.3, rng)
+    return samples
+
+
 def _encoded(job: tuple[Sound, int], cache: Cache, recipe: Recipe) -> list[Frames]:
     sound, copies = job
-    frontend, talkers, noises = _tools(recipe)
+    frontend, _, noises = _tools(recipe)
     original = lru_cache(lambda: _samples(sound, noises))
 
     def frames(copy: int) -> np.ndarray:
-        samples, rng = original(), generator(sound, recipe.seed, copy)
-        if isinstance(sound, Recorded) and sound.scrambled:
-            samples = augmentation.scramble(activity.trim(samples), rng)
-        if copy:
-            conditions = recipe.noise_ratio_db, recipe.telephone_share, talkers, noises
-            samples = augmentation.augment(samples, *conditions, 2.0 if recipe.trims else 0.3, rng)
+        samples = version(sound, copy, recipe, original())
         return frontend(activity.trim(samples) if recipe.trims else activity.normalise(samples))
 
     def key(copy: int) -> object:

@@ -15,6 +15,7 @@ from earwise.core.seeding import stable_hash
 from earwise.core.settings import Encoder, Pretrained, Settings
 from earwise.engine.description import Features, Tokens
 from earwise.engine.frontend import FINDER_STRIDE
+from earwise.engine.recognisers import pretrained
 from earwise.engine.training import bert, export, scratch, speech_finder, whisper
 
 REVISION = 1  # Raise it with any change to the exported graph, to features or to trimming.
@@ -40,7 +41,7 @@ class Parts:
 
 
 def speech(settings: Settings) -> Parts:
-    own, name = settings.encoder, whisper.full_name(settings.encoder.name, settings.language)
+    own, name = settings.encoder, pretrained.full_name(settings.encoder.name, settings.language)
     if make := _maker(name, own):
         width = 3 * FILTERBANKS.bands
         module = make(width)
@@ -48,21 +49,22 @@ def speech(settings: Settings) -> Parts:
             raise SettingsError(f"{name} must return a torch module with the `width` of its output.")
         parts = Parts(FILTERBANKS, module, width, getattr(module, "width", 0), bool(own.weights))
     else:
-        folder, config = whisper.checkpoint(name, settings.language)
-        frozen, tuned = whisper.load(folder, own)
-        key, example = _key(folder, own), torch.zeros(1, 301, config.num_mel_bins)
-        is_adapted = own.noise_adapter and name == whisper.ADAPTED and not (own.layers or own.tuned_layers)
-        if is_adapted:
-            whisper.adapt_to_noise(frozen)
-            key = *key, stable_hash(whisper.ADAPTER.read_bytes())
-        graph = _graph(frozen, key, settings.int8, features=example)
-        features = Features(bands=config.num_mel_bins)
-        parts = Parts(
-            features, tuned, config.d_model, config.d_model, True, {"encoder.onnx": graph}, count(frozen)
+        is_whole = not (own.layers or own.tuned_layers)
+        checkpoint = pretrained.WhisperCheckpoint(
+            name, settings.language, own.noise_adapter and is_whole, settings.int8
         )
-        if is_adapted:  # It hides much of the usual noise from the layers that learn.
+        config = checkpoint.config
+        layers = min(own.layers or config["encoder_layers"], config["encoder_layers"])
+        frozen_layers = max(layers - own.tuned_layers, 0)
+        graph = checkpoint.encoder(frozen_layers, has_final_norm=not own.tuned_layers)
+        tuned, frozen_parameters = whisper.tuned_part(
+            checkpoint.folder, frozen_layers, layers, bool(own.tuned_layers)
+        )
+        features, width = Features(bands=config["num_mel_bins"]), config["d_model"]
+        parts = Parts(features, tuned, width, width, True, {"encoder.onnx": graph}, frozen_parameters)
+        if checkpoint.is_adapted:  # It hides much of the usual noise from the layers that learn.
             parts = replace(parts, noise_ratio_db=(-4, 24))
-        if own.speech_finder and settings.trim_silence and name == whisper.ADAPTED:
+        if own.speech_finder and settings.trim_silence and name == pretrained.ADAPTED:
             parts.files["finder.onnx"] = _finder()
     return parts
 
@@ -76,10 +78,6 @@ def text(settings: Settings) -> Parts:
     features = Tokens(most=config.max_position_embeddings - 2, joined_turns=own.joined_turns)
     files = {"encoder.onnx": graph, "tokenizer.json": folder / "tokenizer.json"}
     return Parts(features, tuned, config.hidden_size, config.hidden_size, True, files, count(frozen))
-
-
-def is_whisper(settings: Encoder) -> bool:
-    return not (settings.name and _maker(settings.name, settings))
 
 
 def count(module: nn.Module) -> int:

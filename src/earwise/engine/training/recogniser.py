@@ -19,9 +19,10 @@ from earwise.audio.features import log_mel
 from earwise.core import hub, plugins
 from earwise.core.cache import Cache
 from earwise.core.progress import track
-from earwise.core.settings import Encoder
 from earwise.engine.frontend import WINDOW_SECONDS
-from earwise.engine.training import threads, whisper
+from earwise.engine.graph import Graph
+from earwise.engine.recognisers import pretrained
+from earwise.engine.training import threads
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +30,7 @@ REVISION = 1  # Raise it with any change to the transcripts.
 BATCH_SIZE = 8
 # Whisper was trained on clips padded to 30 s, and repeats itself on much less. The stock English model does
 # nearly as well with this much silence after a turn, in a quarter of the time.
-SILENCE_SECONDS = {whisper.full_name(None, "en"): 6}
+SILENCE_SECONDS = {pretrained.full_name(None, "en"): 6}
 TOKENS_A_SECOND = 6
 LANGUAGE_SAMPLE = 8  # turns
 
@@ -38,11 +39,12 @@ class Recogniser:
     """`name` is a Whisper model, or a `module:function` from a list of 16 kHz arrays to a list of texts."""
 
     def __init__(self, name: str | None, language: str | None, device: torch.device | str = "cpu") -> None:
-        self.name, self.language, self.device = whisper.full_name(name, language), language, device
+        self.name, self.language, self.device = pretrained.full_name(name, language), language, device
         self._is_stock = name is None
         self._own: Callable[[list[np.ndarray]], list[str]] | None = plugins.function(self.name)
         if not self._own:
-            self.folder, self.config = whisper.checkpoint(self.name, language)
+            self._checkpoint = pretrained.WhisperCheckpoint(self.name, language, int8=False)
+            self.folder = self._checkpoint.folder
             for file in ("generation_config.json", "tokenizer.json"):
                 hub.fetch(self.name, file)
 
@@ -55,7 +57,7 @@ class Recogniser:
         if not self.language and clips:
             self.language = self._detect(by_length[:LANGUAGE_SAMPLE])
             log.info("The language sounds like '%s'. If it is another, use --language.", self.language)
-            if self._is_stock and whisper.full_name(None, self.language) != self.name:
+            if self._is_stock and pretrained.full_name(None, self.language) != self.name:
                 return Recogniser(None, self.language, self.device).transcribe(clips)
         log.info("Transcribing %d turns with %s.", len(clips), self.name)
         cache, version = Cache(), (REVISION, hub.version(self.folder), self.language)
@@ -73,8 +75,9 @@ class Recogniser:
         return model.to(self.device)
 
     @cached_property
-    def _encoder(self) -> torch.nn.Module:
-        return whisper.load(self.folder, Encoder())[0].to(self.device)
+    def _encoder(self) -> Graph:
+        """Transformers' own takes only clips of 30 s."""
+        return Graph(self._checkpoint.encoder(), torch.get_num_threads())
 
     @cached_property
     def _tokenizer(self) -> Any:
@@ -82,7 +85,7 @@ class Recogniser:
 
     @property
     def _is_multilingual(self) -> bool:
-        return self.config.vocab_size != whisper.ENGLISH_VOCABULARY
+        return self._checkpoint.is_multilingual
 
     @torch.inference_mode()
     def _encode(self, pieces: list[np.ndarray]) -> BaseModelOutput:
@@ -91,8 +94,9 @@ class Recogniser:
         padded = (
             np.pad(activity.normalise(piece), (0, seconds * SAMPLE_RATE - len(piece))) for piece in pieces
         )
-        features = np.stack([log_mel(piece, self.config.num_mel_bins) for piece in padded])
-        return BaseModelOutput(self._encoder(torch.from_numpy(features).to(self.device)))
+        bands = self._checkpoint.config["num_mel_bins"]
+        frames = np.concatenate([self._encoder(features=log_mel(piece, bands)[None]) for piece in padded])
+        return BaseModelOutput(torch.from_numpy(frames).to(self.device))
 
     def _detect(self, clips: Sequence[Path]) -> str:
         if not self._is_multilingual:
@@ -112,7 +116,7 @@ class Recogniser:
             owners, sounds = zip(*pieces[start : start + BATCH_SIZE], strict=True)
             tokens = self._model.generate(
                 encoder_outputs=self._encode(list(sounds)),
-                language=whisper.language_code(self.language or "") if self._is_multilingual else None,
+                language=pretrained.language_code(self.language or "") if self._is_multilingual else None,
                 max_new_tokens=8 + TOKENS_A_SECOND * max(map(len, sounds)) // SAMPLE_RATE,
                 no_repeat_ngram_size=6,
             )

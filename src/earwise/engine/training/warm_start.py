@@ -16,7 +16,8 @@ from earwise.core.labels import fold
 from earwise.core.settings import Job, Settings
 from earwise.engine import description
 from earwise.engine.folder import Folder
-from earwise.engine.training import bert, encoders, whisper
+from earwise.engine.recognisers import pretrained
+from earwise.engine.training import bert, encoders
 
 log = logging.getLogger(__name__)
 
@@ -45,6 +46,8 @@ def load_encoder(settings: Settings, job: Job, parts: Mapping[str, encoders.Part
         _load_whole(_part(parts, "speech", path), _read_file(path), path)
         return None
     folder = Folder(path)
+    if "weights.safetensors" not in folder.description.files:
+        raise _refusal(path, "it was built, so it has no trained weights")
     about, weights = folder.description, safetensors.torch.load(folder.read("weights.safetensors"))
     kind = _input_kind(about)
     part = _part(parts, kind, path)
@@ -70,7 +73,7 @@ def load_slot_model(network: SlotModel, source: Source | None) -> None:
     """Decoders are matched by their slot's name and outputs by their value, so the labels may change."""
     if source is None:
         return
-    assert isinstance(source.about.job, description.Commands)
+    assert isinstance(source.about.job, description.Commands) and source.about.job.labels
     weights = {name: tensor for name, tensor in source.weights.items() if not name.startswith("decoders.")}
     count = len({name.split(".")[1] for name in source.weights.keys() - weights.keys()})
     saved_slots = source.about.job.labels.slots[-count:]  # The intent, which is first, may have no decoder.
@@ -140,7 +143,7 @@ def _read_file(path: Path) -> Weights:
 
 def _check_same_encoder(about: description.Description, settings: Settings, kind: str, path: Path) -> None:
     """Pretrained encoders of one shape give different frames, so shapes cannot show that weights fit."""
-    if about.features.kind == "filterbanks" and not encoders.is_whisper(settings.encoder):
+    if about.features.kind == "filterbanks" and not settings.encoder.is_whisper:
         return  # These encoders train whole, so their shapes do show it.
     section = "encoder" if kind == "speech" else "text"
     saved = _pretrained(about.settings[section], about.language, kind)
@@ -154,7 +157,7 @@ def _check_same_encoder(about: description.Description, settings: Settings, kind
 def _pretrained(section: dict[str, Any], language: str | None, kind: str) -> dict[str, Any]:
     """An encoder's settings with the defaults spelled out, and without the folder that holds it."""
     name = section["name"]
-    name = whisper.full_name(name, language) if kind == "speech" else name or bert.default_name(language)
+    name = pretrained.full_name(name, language) if kind == "speech" else name or bert.default_name(language)
     return section | {"name": Path(name).name, "layers": section["layers"] or "all"}
 
 

@@ -3,7 +3,7 @@
 import itertools
 import logging
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Any, Literal
 
@@ -15,7 +15,7 @@ from hassil.util import check_excluded_context, check_required_context, is_templ
 from pydantic import Field, field_validator, model_validator
 
 from earwise.core.documents import Record, validate
-from earwise.core.errors import SourceError, choices
+from earwise.core.errors import SettingsError, SourceError, choices
 from earwise.core.labels import FROM_CONTEXT, Numbers, Value, plain
 from earwise.grammar import combinations, tree
 
@@ -115,7 +115,7 @@ def read(
         rules |= file.expansion_rules
         for name, found in file.lists.items():
             earlier = lists[name].values if name in lists else []
-            lists[name] = found.model_copy(update={"values": earlier + found.values})
+            lists[name] = found.model_copy(update={"values": earlier + found.values}) if earlier else found
     templates: dict[Path, list[tree.Template]] = {path: [] for path in files}
     skipped = []
     for path, file in files.items():
@@ -133,6 +133,26 @@ def read(
         log.warning("%d sentences cannot be learned, and are skipped:%s", len(skipped), "".join(skipped))
     languages = [file.language for file in files.values() if file.language]
     return templates, languages, [word for file in files.values() for word in file.skip_words]
+
+
+def entries_of(list_name: str, values: Iterable[Any]) -> list[tree.Entry]:
+    """The entries for values that a program gives. Text is said as it is written, and only `in` is a template."""
+    compiler, entries = _Compiler(_Block(sentences=[""]), {}, {}, is_borrowed=False), []
+    for number, value in enumerate(values, start=1):
+        place = f"The list '{list_name}', value {number}"
+        if isinstance(value, dict):
+            item = validate(_Item, value, place, SettingsError)
+        else:
+            item = validate(Name, {"in": str(value), "out": value}, place, SettingsError)
+        try:
+            entries += compiler.entries(list_name, item, depth=0)
+        except ValueError as error:
+            raise SettingsError(f"{place}: {error}") from None
+        if entries[-1].spoken.can_be_empty or entries[-1].spoken.longest > tree.MAX_SENTENCE_CHARACTERS:
+            raise SettingsError(
+                f"{place}: it must have a word, and at most {tree.MAX_SENTENCE_CHARACTERS:,} characters."
+            )
+    return entries
 
 
 class _Compiler:
@@ -224,24 +244,23 @@ class _Compiler:
             raise ValueError(
                 f"the list {{{name}}} is not under lists. {self._advice(name, 'lists', self.lists)}"
             )
-        entries: list[tree.Entry | tree.Range] = []
+        entries: list[tree.Filler] = []
         if found.values:
             for item in found.values:
                 if self._allows(name, item.context):
-                    entries += self._entries(name, item, depth)
+                    entries += self.entries(name, item, depth)
         elif found.range:
             entries.append(tree.Range(_numbers(name, found.range)))
         elif found.wildcard:
-            raise ValueError(
-                f"{{{name}}} is a free-text wildcard. Earwise makes no transcript, so it can only return "
-                "values that it was taught: list them, or remove the sentence."
-            )
-        elif not self.is_borrowed:
+            entries.append(tree.Wildcard())
+        elif not self.is_borrowed and "values" not in found.model_fields_set:
             advice = f" A home file gives them under '{_HOME_LISTS[name]}'." if name in _HOME_LISTS else ""
-            raise ValueError(f"the list {{{name}}} has no values.{advice}")
-        if not entries:
+            raise ValueError(
+                f"the list {{{name}}} has no values.{advice} For one to fill later, write 'values: []'."
+            )
+        if not entries and (found.values or self.is_borrowed):
             return None
-        blank = tree.Blank(reference.slot_name, tuple(entries))
+        blank = tree.Blank(reference.slot_name, tuple(entries), name)
         self.supplied[blank] = {key for item in found.values for key in item.context}
         return blank
 
@@ -267,7 +286,7 @@ class _Compiler:
             self.block.excludes_context, context
         )
 
-    def _entries(self, name: str, item: _Item, depth: int) -> list[tree.Entry]:
+    def entries(self, name: str, item: _Item, depth: int) -> list[tree.Entry]:
         is_plain = isinstance(item, Name) or not is_template(item.spoken)
         spoken = tree.Text(item.spoken) if is_plain else self._parse(item.spoken, depth + 1)
         if spoken is None or spoken.blanks:

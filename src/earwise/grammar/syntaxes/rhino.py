@@ -108,7 +108,7 @@ class _Parser:
         if not slot:
             raise ValueError(f"${kind} needs a slot name, as in ${kind}:name.")
         if kind in _BUILT_IN:
-            return tree.Blank(slot, _BUILT_IN[kind])
+            return tree.Blank(slot, _BUILT_IN[kind], kind)
         if kind not in self.context.slots:
             raise ValueError(
                 f"${kind} is not under slots. {choices(kind, [*self.context.slots, *_BUILT_IN])}"
@@ -117,4 +117,4 @@ class _Parser:
         if not texts:
             raise ValueError(f"${kind} has no values.")
         entries = (tree.Entry(int(text) if INTEGER.match(text) else text, tree.Text(text)) for text in texts)
-        return tree.Blank(slot, tuple(entries))
+        return tree.Blank(slot, tuple(entries), kind)

@@ -1,0 +1,36 @@
+"""Opens the recogniser of a model folder."""
+
+import safetensors.numpy
+
+from earwise.engine.description import Features, RecogniserLayout
+from earwise.engine.folder import Folder
+from earwise.engine.frontend import Frontend
+from earwise.engine.graph import Graph
+from earwise.engine.recognisers.interface import Recogniser
+from earwise.engine.recognisers.vocabulary import Listed, Tokenized, Vocabulary
+from earwise.engine.recognisers.whisper import Whisper
+
+
+def open_recogniser(folder: Folder, layout: RecogniserLayout, shared: Frontend, threads: int) -> Recogniser:
+    """`shared` is the model's frontend, which a Whisper with no encoder of its own uses."""
+
+    def graph(role: str) -> Graph:
+        return Graph(folder.read(role), threads)
+
+    roles = folder.description.files
+    vocabulary: Vocabulary
+    if "words.json" in roles:
+        vocabulary = Listed(folder.read("words.json"), layout.vocabulary_size, layout.end)
+    else:
+        vocabulary = Tokenized(
+            folder.read("tokenizer.json"), layout.vocabulary_size, layout.end, layout.suppressed
+        )
+    has_encoder = "recogniser-encoder.onnx" in roles
+    frontend = (
+        Frontend(Features(bands=layout.bands), graph("recogniser-encoder.onnx")) if has_encoder else shared
+    )
+    prompt = None
+    if "prompt.safetensors" in roles:
+        prompt = list(safetensors.numpy.load(folder.read("prompt.safetensors"))["past"])
+    memory, decoder, output = map(graph, ("memory.onnx", "decoder.onnx", "vocabulary.onnx"))
+    return Whisper(layout, vocabulary, frontend, not has_encoder, memory, decoder, output, prompt)
