@@ -43,7 +43,7 @@ class CommandModel:
         self._slot_decoders = None
         if job.labels:
             self._slot_decoders = SlotDecoders(
-                Graph(folder.read("slots.onnx"), threads), job.labels, job.calibration
+                Graph(folder.read("slots.onnx"), threads), job.labels, job.calibration, job.draft_words
             )
         self.has_recogniser = bool(job.recogniser)
         self.has_grammar = "grammar.json" in about.files or not job.labels

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Hashable
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -80,7 +81,13 @@ class SlotModel(nn.Module):
     """
 
     def __init__(
-        self, encoder: nn.Module, width: int, schema: Schema, size: Slots, decodes_intent: bool = True
+        self,
+        encoder: nn.Module,
+        width: int,
+        schema: Schema,
+        size: Slots,
+        decodes_intent: bool = True,
+        draft_labels: int = 0,
     ) -> None:
         super().__init__()
         self.size, self.encoder, self.decodes_intent = size, encoder, decodes_intent
@@ -99,9 +106,14 @@ class SlotModel(nn.Module):
             SlotDecoder(slot, size, size.decoders.get(slot.name, block))
             for slot, block in zip(self.slots, usual, strict=True)
         )
+        self.draft = nn.Linear(size.width, draft_labels) if draft_labels else None  # a CTC head
 
     def embed(self, frames: Tensor, mask: Tensor | None) -> list[Tensor]:
         """One embedding [batch, width] for each of `slots`."""
+        return self.pool(*self.share(frames, mask))
+
+    def share(self, frames: Tensor, mask: Tensor | None) -> tuple[Tensor, Tensor | None]:
+        """The frames that all decoders read, and their mask."""
         frames, mask = self.encoder(frames, mask)
         frames, mask = stack_frames(frames, mask, self.size.stacked_frames)
         frames = self.project(self.feature_dropout(frames))
@@ -110,16 +122,21 @@ class SlotModel(nn.Module):
         for block in self.shared:
             frames = block(frames, mask)
         frames, mask = stack_frames(frames, mask, self.size.decoder_stride)
-        frames = self.shorten(frames)
+        return self.shorten(frames), mask
+
+    def pool(self, frames: Tensor, mask: Tensor | None) -> list[Tensor]:
         return [max_pool(decoder.get_submodule("block")(frames, mask), mask) for decoder in self.decoders]
 
     def classify(self, embeddings: list[Tensor]) -> list[Tensor]:
         return [d.get_submodule("classifier")(e) for d, e in zip(self.decoders, embeddings, strict=True)]
 
-    def forward(self, frames: Tensor, mask: Tensor | None = None) -> Tensor:
-        """The logits of every part of every slot of the schema, end to end."""
-        logits = torch.cat(self.classify(self.embed(frames, mask)), dim=1)
-        return logits if self.decodes_intent else F.pad(F.pad(logits, (1, 0)), (FIRST_VALUE, 0), value=-100)
+    def forward(self, frames: Tensor, mask: Tensor | None = None) -> Any:
+        """The logits of every part of every slot of the schema, end to end, and then those of any CTC head."""
+        shared, mask = self.share(frames, mask)
+        logits = torch.cat(self.classify(self.pool(shared, mask)), dim=1)
+        if not self.decodes_intent:
+            logits = F.pad(F.pad(logits, (1, 0)), (FIRST_VALUE, 0), value=-100)
+        return (logits, self.draft(shared)) if self.draft else logits
 
 
 def cross_entropy(logits: Tensor, targets: Tensor, slot: Slot, smoothing: float = 0) -> Tensor:

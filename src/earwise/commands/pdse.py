@@ -80,8 +80,11 @@ class SlotObjective(nn.Module):
         return [parameter for _, _, pair in self.pairs for parameter in pair.c_adv.parameters()]
 
     def forward(self, frames: Tensor, mask: Tensor, targets: Tensor) -> Tensor:
+        return self.of_embeddings(self.model.embed(frames, mask), targets)
+
+    def of_embeddings(self, e: list[Tensor], targets: Tensor) -> Tensor:
         """Equation 6 in training, and equation 1 alone in validation."""
-        y, e = self.by_slot(targets), self.model.embed(frames, mask)
+        y = self.by_slot(targets)
         outputs = zip(self.model.classify(e), y, self.model.slots, strict=True)
         smoothing = self.model.size.label_smoothing
         total = torch.stack([cross_entropy(*output, smoothing) for output in outputs]).sum()

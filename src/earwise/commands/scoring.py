@@ -110,8 +110,13 @@ class Scorer:
         assert self._recogniser and self._tokens and self._job.verdict
         decoding = self._recogniser.start(samples, frames)
         prior = scores.prior(self._phrasebook.automaton) if scores else lambda _: 0.0
+        draft = (
+            tuple(token for word in scores.draft for token in self._tokens.tokens_of(word)) if scores else ()
+        )
         by_meaning: dict[object, list[Sentence]] = defaultdict(list)
-        for sentence in Search(self._tokens, decoding, prior, SearchOptions()).run(self._start(intents)):
+        for sentence in Search(self._tokens, decoding, prior, SearchOptions()).run(
+            self._start(intents), draft
+        ):
             by_meaning[sentence.reading.meaning.with_response(None).key].append(sentence)
         if not by_meaning:
             return []

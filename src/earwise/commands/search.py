@@ -1,6 +1,7 @@
 """A beam search through a recogniser, held to the sentences of a grammar."""
 
 import heapq
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
@@ -56,25 +57,38 @@ class Search:
         self._grammar, self._decoding, self._prior, self._options = grammar, decoding, prior, options
         self._vocabulary = grammar.vocabulary
 
-    def run(self, start: Place) -> list[Sentence]:
-        """The sentences that were found, best first."""
-        options, found = self._options, []
-        beam, floor = [Hypothesis((), 0, {Path(Reading(start)): 0}, 0)], options.give_up_score
-        for _ in range(self._decoding.max_tokens):
-            self._decoding.extend(hypothesis.tokens for hypothesis in beam)
-            grown: list[Hypothesis] = []
-            for hypothesis in beam:
-                least = max([floor, *(longer.score - options.beam_margin for longer in grown)])
-                for longer in self._grow(hypothesis, least):
+    def run(self, start: Place, draft: Tokens = ()) -> list[Sentence]:
+        """The sentences that were found, best first.
+
+        `draft` is a guess at the tokens. It changes no score. The recogniser reads it in one pass, and the
+        search follows it as far as it is right without a pass for each token.
+        """
+        options, found = self._options, list[Sentence]()
+        by_length: dict[int, list[float]] = defaultdict(list)  # the best scores of the hypotheses so far
+        waiting, floor = [Hypothesis((), 0, {Path(Reading(start)): 0}, 0)], options.give_up_score
+
+        def least_score(length: int) -> float:
+            scores = by_length[length]
+            in_beam = scores[-1] if len(scores) == options.beam_size else floor
+            return max(floor, in_beam, scores[0] - options.beam_margin) if scores else floor
+
+        while ready := [kept for kept in waiting if kept.score >= least_score(len(kept.tokens))]:
+            best = max(ready, key=lambda hypothesis: hypothesis.score)
+            self._decoding.extend(
+                [_continued(best.tokens, draft), *(hypothesis.tokens for hypothesis in ready)]
+            )
+            waiting = []
+            for hypothesis in ready:  # The list grows while the recogniser has already read what comes next.
+                length = len(hypothesis.tokens) + 1
+                for longer in self._grow(hypothesis, least_score(length)):
                     if isinstance(longer, Sentence):
                         found.append(longer)
                         floor = max(floor, longer.score - options.beam_margin)
-                    else:
-                        grown.append(longer)
-            beam = heapq.nlargest(options.beam_size, grown, key=lambda hypothesis: hypothesis.score)
-            beam = [kept for kept in beam if kept.score > max(floor, beam[0].score - options.beam_margin)]
-            if not beam:
-                break
+                    elif length < self._decoding.max_tokens:
+                        by_length[length] = heapq.nlargest(
+                            options.beam_size, [*by_length[length], longer.score]
+                        )
+                        (ready if longer.tokens in self._decoding else waiting).append(longer)
         return sorted(found, key=lambda sentence: -sentence.score)
 
     def _grow(self, hypothesis: Hypothesis, least: float) -> Iterator[Hypothesis | Sentence]:
@@ -130,3 +144,9 @@ class Search:
                 + options.wildcard_character_penalty * reading.free_characters
             )
         return self._prior(reading) - penalty
+
+
+def _continued(tokens: Tokens, draft: Tokens) -> Tokens:
+    """The tokens, and then the draft from the nearest place at which it has their last one."""
+    places = [index + 1 for index, token in enumerate(draft) if tokens[-1:] == (token,)] if tokens else [0]
+    return tokens + draft[min(places, key=lambda place: abs(place - len(tokens)), default=len(draft)) :]

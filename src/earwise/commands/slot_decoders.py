@@ -5,6 +5,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Collection
 from functools import cache
+from itertools import groupby
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from earwise.grammar.reading import Reading
 from earwise.grammar.schema import Schema
 
 SEARCH_WEIGHT = 1.0  # of their log-probabilities in the search, beside the recogniser's
+BLANK, UNKNOWN_WORD, FIRST_WORD = range(3)  # the labels of the CTC head
 EXCLUDED = -1e4  # the log-probability of an intent that was not asked for
 
 
@@ -27,8 +29,9 @@ def log_odds(log_prob: float) -> float:
 
 
 class SlotDecoders:
-    def __init__(self, network: Graph, schema: Schema, calibration: Calibration) -> None:
+    def __init__(self, network: Graph, schema: Schema, calibration: Calibration, words: list[str]) -> None:
         self.network, self.classes, self.calibration = network, ClassDecoder(schema), calibration
+        self.words = words  # that the network's CTC head can draft, if it has one
         self.slot_numbers = {fold(slot.name): number for number, slot in enumerate(schema.slots) if number}
         self.untaught_slots: set[str] = set()  # that can take free text, or values that training never heard
         self.untaught_intents: set[str] = set()  # that have such a slot, or are new themselves
@@ -66,18 +69,22 @@ class SlotDecoders:
         return -1 if number is None else self.classes.pick(number, value)
 
     def score(self, frames: np.ndarray, intents: Collection[str] | None) -> "SlotScores":
-        scores = self.classes.scores(self.network(frames=frames[None])[0])
+        logits, *by_frame = self.network.outputs(frames=frames[None])
+        scores = self.classes.scores(logits[0])
+        labels = (label for label, _ in groupby(by_frame[0][0].argmax(axis=1).tolist())) if self.words else ()
+        draft = [self.words[label - FIRST_WORD] for label in labels if label >= FIRST_WORD]
         if intents is not None:
             is_wanted = [fold(str(intent)) in set(map(fold, intents)) for intent in self.classes.values(0)]
             scores[0] = np.where(is_wanted, scores[0], EXCLUDED)
-        return SlotScores(self, scores)
+        return SlotScores(self, scores, draft)
 
 
 class SlotScores:
     """What the slot decoders make of one clip."""
 
-    def __init__(self, decoders: SlotDecoders, scores: Scores) -> None:
+    def __init__(self, decoders: SlotDecoders, scores: Scores, draft: list[str]) -> None:
         self._decoders, self._scores = decoders, scores
+        self.draft = draft  # a guess at the words
 
     def best(self, count: int) -> list[tuple[Meaning, float]]:
         """The likeliest meanings that training allowed, with their calibrated log-odds."""

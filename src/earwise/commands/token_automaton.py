@@ -46,6 +46,11 @@ class TokenAutomaton:
         closed = ((path.reading.closed(), path.unread) for path in paths if not path.is_free)
         return self._candidates(frozenset((reading.place, unread) for reading, unread in closed if reading))
 
+    def tokens_of(self, word: str) -> Tokens:
+        """The likeliest tokens of a word, in the case in which it is given."""
+        spellings = self._spellings(spell(word).strip())
+        return next((tokens for text, tokens in spellings if text == f" {word}"), ())
+
     def takes_free_text(self, paths: Iterable[Path]) -> bool:
         between_words = (path.reading for path in paths if path.is_free or not path.unread)
         return any(

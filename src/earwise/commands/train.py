@@ -14,7 +14,7 @@ import torch
 from accelerate import Accelerator
 
 from earwise.audio.decoding import SAMPLE_RATE
-from earwise.commands import build
+from earwise.commands import build, draft
 from earwise.commands import evaluate as evaluation
 from earwise.commands import examples as command_examples
 from earwise.commands.calibration import calibrate
@@ -23,6 +23,7 @@ from earwise.commands.model import CommandModel
 from earwise.commands.network import SlotModel
 from earwise.commands.pdse import SlotObjective
 from earwise.commands.slot_classes import ClassDecoder, Picks
+from earwise.commands.slot_decoders import FIRST_WORD
 from earwise.core.cores import cores
 from earwise.core.errors import SettingsError, SourceError, choices, some
 from earwise.core.labels import Meaning, fold
@@ -67,6 +68,7 @@ class Learned:
     encoder: encoders.Parts
     recogniser: pretrained.Pretrained | None
     schema: Schema
+    draft_words: list[str]
     grammar: Grammar | None
     examples: list[Example]
     held_out: list[Item]
@@ -97,21 +99,23 @@ def learn(sources: Commands, settings: Settings, accelerator: Accelerator) -> Le
         held_out = []
     torch.manual_seed(settings.seed)
     decodes_intent = len({example.meaning and fold(example.meaning.intent) for example in examples}) > 1
-    network = SlotModel(encoder.trained, encoder.width, schema, settings.slots, decodes_intent)
+    words = draft.vocabulary(examples) if recogniser else []
+    draft_labels = FIRST_WORD + len(words) if words else 0
+    network = SlotModel(encoder.trained, encoder.width, schema, settings.slots, decodes_intent, draft_labels)
     warm_start.load_slot_model(network, start)
     targets = torch.tensor([schema.targets(example.meaning) for example in examples if example.meaning])
-    objective = SlotObjective(network, settings.pdse, targets)
+    objective = (draft.DraftingObjective if words else SlotObjective)(network, settings.pdse, targets)
     outcome = trainer.fit(
         objective,
-        data(taught, schema),
-        data(held_out, schema),
+        data(taught, schema, words),
+        data(held_out, schema, words),
         settings,
         accelerator,
         pretrained=encoder.pretrained_parameters,
         clipped_apart=objective.clipped_apart(),
     )
     return Learned(
-        settings, network, encoder, recogniser, schema, sources.grammar, examples, held_out, outcome
+        settings, network, encoder, recogniser, schema, words, sources.grammar, examples, held_out, outcome
     )
 
 
@@ -127,7 +131,13 @@ def package(learned: Learned) -> tuple[description.Description, Contents]:
     assert isinstance(features := learned.encoder.features, description.Features)
     sources = learned.grammar, learned.recogniser, learned.settings, learned.schema.intents
     packaged = partial(
-        build.package, *sources, files, features, labels=learned.schema, calibration=calibration
+        build.package,
+        *sources,
+        files,
+        features,
+        labels=learned.schema,
+        calibration=calibration,
+        draft_words=learned.draft_words,
     )
     if not learned.grammar or not heard:
         return packaged()
@@ -240,11 +250,13 @@ def encode(
     ]
 
 
-def data(items: list[Item], schema: Schema) -> trainer.Data:
+def data(items: list[Item], schema: Schema, words: list[str]) -> trainer.Data:
     targets = torch.tensor([schema.targets(item.example.meaning) for item in items])
+    drafts = [draft.targets([item.example for item in items], words)] if words else []
 
     def collate(batch: Sequence[int]) -> tuple[torch.Tensor, ...]:
-        return *trainer.pad([torch.from_numpy(items[index].frames.load()) for index in batch]), targets[batch]
+        frames = trainer.pad([torch.from_numpy(items[index].frames.load()) for index in batch])
+        return *frames, *(labels[batch] for labels in [targets, *drafts])
 
     key = stable_hash([item.frames.path.name for item in items], targets.tolist())
     return trainer.Data([item.frames.length for item in items], collate, key)

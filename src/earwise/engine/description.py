@@ -62,6 +62,7 @@ class Commands(BaseModel):
     verdict: Verdict | None = None
     labels: Schema | None = None
     calibration: Calibration = Calibration()
+    draft_words: list[str] = []  # the vocabulary of the CTC head beside the slot decoders
     second_pass: float = 0  # The recogniser is spared where the slot decoders' confidence is over this.
     recorded_meanings: list[Meaning] = []  # that recordings taught in words which the grammar lacks
     trim_silence: bool
