@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from fast_whisper import Recogniser
+from fast_whisper import FastWhisper
 from measuring import best_seconds, earwise_command, main, report, spread
 from scipy.io import wavfile
 from scipy.signal import resample_poly
@@ -158,8 +158,8 @@ def bank_dialogs(options: argparse.Namespace) -> None:
         for wide, narrow in zip(call.turns, turns, strict=True):
             wavfile.write(narrow.audio, 8000, resample_poly(decoding.read(wide.audio, max_seconds=600), 1, 2))
         voiced.append(replace(call, turns=tuple(turns)))
-    recogniser = Recogniser(options.work, silence_s=30, batch_size=8, threads=2)
-    heard = [replace(call, turns=tuple(recogniser(call.turns))) for call in voiced]
+    transcriber = FastWhisper(options.work, silence_s=30, batch_size=8, threads=2)
+    heard = [replace(call, turns=tuple(transcriber(call.turns))) for call in voiced]
     systems = {
         "text": ({"preset": "hier-t"}, {"": voiced, " after Whisper (the cascade)": heard}),
         "text, no history": ({"preset": "hier-t", "history": 0}, {"": voiced}),
@@ -202,13 +202,15 @@ def speed(options: argparse.Namespace) -> None:
     tests = sources.in_split(calls, "test", folder)
     seconds = sum(turn.end - turn.start for call in tests for turn in call.turns)
 
-    def cascade(recogniser: Recogniser) -> Predictions:
-        return given_turns(text_model, [replace(call, turns=tuple(recogniser(call.turns))) for call in tests])
+    def cascade(transcriber: FastWhisper) -> Predictions:
+        return given_turns(
+            text_model, [replace(call, turns=tuple(transcriber(call.turns))) for call in tests]
+        )
 
     systems = {"Earwise": partial(given_turns, model, tests)}
     for silence_s, size in ((30, 4), (6, 1), (6, 4), (6, 16), (3, 4), (0, 4)):
-        recogniser = Recogniser(options.work, silence_s, size, threads=1)
-        systems[f"Cascade, {silence_s} s of silence, batches of {size}"] = partial(cascade, recogniser)
+        transcriber = FastWhisper(options.work, silence_s, size, threads=1)
+        systems[f"Cascade, {silence_s} s of silence, batches of {size}"] = partial(cascade, transcriber)
     for name, run in systems.items():
         report_f1(name, [(tests, run())])
         report(name, f"{seconds / best_seconds(run, 2):.0f} seconds of speech a second")

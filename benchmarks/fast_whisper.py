@@ -18,7 +18,7 @@ WHISPER = "openai/whisper-tiny.en"
 PROMPT = ["<|startoftranscript|>", "<|notimestamps|>"]
 
 
-class Recogniser:
+class FastWhisper:
     """`silence_s` is added to each turn. Whisper expects 30 s in all, but is much faster with less."""
 
     def __init__(self, work: Path, silence_s: int, batch_size: int, threads: int) -> None:

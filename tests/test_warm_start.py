@@ -9,6 +9,7 @@ from conftest import BRIEF, GRAMMAR, RATE, say
 
 import earwise
 from earwise.conversations.network import Hierarchy, UtteranceEncoder
+from earwise.conversations.warm_start import load_hierarchy
 from earwise.core import settings
 from earwise.engine.training import encoders, warm_start
 
@@ -60,7 +61,7 @@ def test_a_frozen_speech_model_starts_a_tuned_one_with_another_role(call_model):
     roles, size = ["adviser", *call_model.roles], chosen.conversation
     utterance = {"speech": UtteranceEncoder(part.trained, part.width, size, is_speech=True)}
     network = Hierarchy(utterance, size, len(roles), len(call_model.acts))
-    warm_start.load_hierarchy(network, 0, call_model.acts, roles, source)
+    load_hierarchy(network, 0, call_model.acts, roles, source)
     loaded = network.state_dict()
     loaded["conversation.roles.weight"] = loaded["conversation.roles.weight"][[0, 2, 3]]
     for name, tensor in safetensors.torch.load(call_model.folder.read("weights.safetensors")).items():

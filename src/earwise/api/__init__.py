@@ -101,7 +101,7 @@ def evaluate(
         raise SourceError(
             f"{source} holds {data.job}, and {model.folder.path} is a model of {about.job.kind}."
         )
-    if isinstance(data, sources.Conversations):
+    if isinstance(data, sources.ConversationData):
         assert not isinstance(model, CommandModel)
         calls = sources.in_split(data.calls, split, source)
         if not any(call.labelled for call in calls):

@@ -10,7 +10,7 @@ from earwise.api.loading import Model, load
 from earwise.commands import train as commands
 from earwise.conversations import train as conversations
 from earwise.core.settings import Settings
-from earwise.data.sources import Commands, Conversations
+from earwise.data.sources import CommandData, ConversationData
 from earwise.engine import folder
 from earwise.engine.training import warm_start
 from earwise.engine.training.run import started
@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 JOBS: dict[str, Any] = {"commands": commands, "conversations": conversations}
 
 
-def train(sources: Commands | Conversations, output: Path, settings: Settings) -> Model:
+def train(sources: CommandData | ConversationData, output: Path, settings: Settings) -> Model:
     """Of several processes, the first writes the model, and the others exit once it is learned."""
     began, job = time.monotonic(), JOBS[sources.job]
     with started(settings) as accelerator:

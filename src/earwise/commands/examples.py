@@ -44,7 +44,9 @@ class Example:
 def from_grammar(grammar: Grammar, phrasebook: Phrasebook, settings: Settings) -> list[Example]:
     cast, words = Cast(grammar.language, settings.synthesis), Vocabulary(grammar.language)
     usual = min(max(SENTENCES_PER_TARGET * sampling.size(grammar), FEWEST_SENTENCES), MOST_SENTENCES)
-    sentences = sampling.sample(grammar, settings.synthesis.sentences or usual, settings.draws, words)
+    sentences = sampling.sample(
+        grammar, settings.synthesis.sentences or usual, settings.resolved_data_seed, words
+    )
     if grammar.is_home:
         sentences = [_as_home_assistant_means(sentence, phrasebook) for sentence in sentences]
     _warn_of_ambiguity(sentences)
@@ -70,7 +72,10 @@ def from_recordings(recordings: list[Recording], settings: Settings) -> list[Exa
         share, speakers = settings.training.validation_share, [recording.speaker for recording in recordings]
         by_clip = [sound.fingerprint for sound in sounds]
         held = hold_out(
-            [s or clip for s, clip in zip(speakers, by_clip, strict=True)], labels, share, settings.draws
+            [s or clip for s, clip in zip(speakers, by_clip, strict=True)],
+            labels,
+            share,
+            settings.resolved_data_seed,
         )
         if any(speakers) and any(held):
             names = sorted(
@@ -79,7 +84,7 @@ def from_recordings(recordings: list[Recording], settings: Settings) -> list[Exa
             log.info("Validating on speakers that training does not hear: %s.", some(names))
         elif any(speakers):
             log.warning("No speaker can be spared, so validation shares its speakers with training.")
-            held = hold_out(by_clip, labels, share, settings.draws)
+            held = hold_out(by_clip, labels, share, settings.resolved_data_seed)
     examples = [
         Example(s, r.meaning, is_held) for s, r, is_held in zip(sounds, recordings, held, strict=True)
     ]
@@ -87,7 +92,8 @@ def from_recordings(recordings: list[Recording], settings: Settings) -> list[Exa
     return examples + [
         Example(replace(sound, scrambled=True), None, example.held_out)
         for sound, example in zip(sounds, examples, strict=True)
-        if example.is_command and generator(sound, settings.draws).random() < settings.synthesis.scrambled
+        if example.is_command
+        and generator(sound, settings.resolved_data_seed).random() < settings.synthesis.scrambled
     ]
 
 
@@ -107,7 +113,8 @@ def other_sounds(phrasebook: Phrasebook | None, labels: list[str], settings: Set
         if fold(speech.text) not in taken and not (phrasebook and phrasebook.meanings(speech.text))
     ]
     noises = [
-        Noise(stable_hash(settings.draws, "noise", index)) for index in range(settings.synthesis.noises or 0)
+        Noise(stable_hash(settings.resolved_data_seed, "noise", index))
+        for index in range(settings.synthesis.noises or 0)
     ]
     sounds: list[Speech | Noise] = [*speeches, *noises]
     return [Example(sound, None, _held_out(sound.seed, settings)) for sound in sounds]
@@ -128,11 +135,11 @@ def _other_speech(settings: Settings) -> list[Speech]:
     speakers = [(Cast(code, settings.synthesis), Vocabulary(code)) for code in languages]
     speeches = []
     for index in range(count):
-        rng = generator(settings.draws, "other speech", index)
+        rng = generator(settings.resolved_data_seed, "other speech", index)
         cast, words = one_of(speakers, rng)
         length = int(rng.integers(1, 3) if rng.random() < 0.3 else rng.integers(3, 15))
         text = words.short(rng) if rng.random() < 0.45 else words(length, rng)
-        speeches.append(cast.speech(text, stable_hash(settings.draws, "other speech", index)))
+        speeches.append(cast.speech(text, stable_hash(settings.resolved_data_seed, "other speech", index)))
     return speeches
 
 

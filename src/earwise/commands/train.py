@@ -24,12 +24,13 @@ from earwise.commands.network import SlotModel
 from earwise.commands.pdse import SlotObjective
 from earwise.commands.slot_classes import ClassDecoder, Picks
 from earwise.commands.slot_decoders import FIRST_WORD
+from earwise.commands.warm_start import load_slot_model
 from earwise.core.cores import cores
 from earwise.core.errors import SettingsError, SourceError, choices, some
 from earwise.core.labels import Meaning, fold
 from earwise.core.seeding import stable_hash
 from earwise.core.settings import Settings
-from earwise.data.sources import Commands
+from earwise.data.sources import CommandData
 from earwise.data.synthesis.voices import Speech
 from earwise.engine import description
 from earwise.engine.folder import Contents, Folder
@@ -65,17 +66,17 @@ class Item:
 class Learned:
     settings: Settings
     network: SlotModel
-    encoder: encoders.Parts
+    encoder: encoders.SplitEncoder
     recogniser: pretrained.Pretrained | None
     schema: Schema
     draft_words: list[str]
     grammar: Grammar | None
     examples: list[Example]
     held_out: list[Item]
-    outcome: trainer.Outcome
+    outcome: trainer.TrainingState
 
 
-def learn(sources: Commands, settings: Settings, accelerator: Accelerator) -> Learned:
+def learn(sources: CommandData, settings: Settings, accelerator: Accelerator) -> Learned:
     schema, recogniser = _schema(sources), _recogniser(sources.grammar, settings)
     Thresholds(schema.intents, settings.threshold, {}).changed(None, settings.thresholds)
     settings = command_examples.with_counts(_with_slot_names(settings, schema), sources.grammar is not None)
@@ -102,7 +103,7 @@ def learn(sources: Commands, settings: Settings, accelerator: Accelerator) -> Le
     words = draft.vocabulary(examples) if recogniser else []
     draft_labels = FIRST_WORD + len(words) if words else 0
     network = SlotModel(encoder.trained, encoder.width, schema, settings.slots, decodes_intent, draft_labels)
-    warm_start.load_slot_model(network, start)
+    load_slot_model(network, start)
     targets = torch.tensor([schema.targets(example.meaning) for example in examples if example.meaning])
     objective = (draft.DraftingObjective if words else SlotObjective)(network, settings.pdse, targets)
     outcome = trainer.fit(
@@ -182,7 +183,7 @@ def _unworded(model: CommandModel, examples: list[Example]) -> list[Meaning]:
     ]
 
 
-def _schema(sources: Commands) -> Schema:
+def _schema(sources: CommandData) -> Schema:
     recorded = [r.meaning for r in sources.recordings if r.meaning and r.split != "test"]
     places = some(dict.fromkeys(recording.source for recording in sources.recordings))
     if sources.grammar:
@@ -230,7 +231,7 @@ def _with_slot_names(settings: Settings, schema: Schema) -> Settings:
 
 
 def encode(
-    examples: list[Example], encoder: encoders.Parts, noises: Sequence[Path], settings: Settings
+    examples: list[Example], encoder: encoders.SplitEncoder, noises: Sequence[Path], settings: Settings
 ) -> list[Item]:
     talkers = command_examples.talkers(settings)
     spoken = clips.synthesise([*talkers, *(e.sound for e in examples if isinstance(e.sound, Speech))])
@@ -296,7 +297,7 @@ def _export(learned: Learned) -> tuple[bytes, description.Calibration]:
     return graphs[chosen], calibrate(*outcomes[chosen])
 
 
-def summarise(model: CommandModel, learned: Learned, sources: Commands) -> None:
+def summarise(model: CommandModel, learned: Learned, sources: CommandData) -> None:
     """Score the exported model through `predict`, as users will run it."""
     groups: dict[str, list[bool]] = {}
     items = learned.held_out[:: len(learned.held_out) // VALIDATION_CLIPS + 1]

@@ -10,14 +10,14 @@ from torch import Tensor
 
 from earwise.conversations import examples as call_examples
 from earwise.conversations.model import who_speaks
-from earwise.conversations.network import Batch, drop_frame
+from earwise.conversations.network import WindowBatch, drop_frame
 from earwise.core.labels import letters
 from earwise.core.seeding import stable_hash
 from earwise.core.settings import Conversation, Settings
 from earwise.data.sources.turns import LabelledCall
 from earwise.engine.training import trainer
 from earwise.engine.training.clips import Frames
-from earwise.engine.training.encoders import Parts
+from earwise.engine.training.encoders import SplitEncoder
 
 STRETCH_TURNS = 24  # labelled turns of one call, in one item of a batch
 GROUP_WASTE = 1.6  # Turns are encoded in groups, in which the longest is at most this much longer.
@@ -30,7 +30,9 @@ class Stretch:
     frames: dict[str, list[list[Frames]]]  # for speech and text, the versions of each turn of the call
 
 
-def stretches_of(calls: list[LabelledCall], parts: dict[str, Parts], settings: Settings) -> list[Stretch]:
+def stretches_of(
+    calls: list[LabelledCall], parts: dict[str, SplitEncoder], settings: Settings
+) -> list[Stretch]:
     frames = {}
     if "speech" in parts:
         frames["speech"] = iter(call_examples.speech_frames(calls, parts["speech"], settings))
@@ -54,7 +56,7 @@ class Batcher:
     varied: bool = False  # Draw a version of each turn, drop frames, and hide the speakers of some calls.
 
     def data(self, stretches: list[Stretch]) -> trainer.Data:
-        def collate(batch: Sequence[int]) -> tuple[Batch]:
+        def collate(batch: Sequence[int]) -> tuple[WindowBatch]:
             return (self([stretches[index] for index in batch]),)
 
         key = stable_hash(
@@ -67,7 +69,7 @@ class Batcher:
         )
         return trainer.Data([0] * len(stretches), collate, key)
 
-    def __call__(self, stretches: Sequence[Stretch]) -> Batch:
+    def __call__(self, stretches: Sequence[Stretch]) -> WindowBatch:
         numbers: dict[tuple[int, int], int] = {}
         windows, who, wording, targets, size = [], [], [], [], self.size.history + 1
         for position, stretch in enumerate(stretches):
@@ -90,7 +92,7 @@ class Batcher:
         }
         codes = torch.from_numpy(np.stack(who, axis=1))
         acts = torch.tensor(targets).float()
-        return Batch(inputs, torch.tensor(windows), codes[0], codes[1], torch.tensor(wording), acts)
+        return WindowBatch(inputs, torch.tensor(windows), codes[0], codes[1], torch.tensor(wording), acts)
 
     def _frames(self, versions: list[Frames], kind: str) -> Tensor:
         if not self.varied or kind == "text":

@@ -14,7 +14,7 @@ from earwise.core.settings import Settings
 from earwise.data.sources.table import as_text
 from earwise.data.sources.turns import COLUMNS, NO_ACT
 from earwise.engine.training import clips, run
-from earwise.engine.training.recogniser import Recogniser
+from earwise.engine.training.transcriber import Transcriber
 
 log = logging.getLogger(__name__)
 
@@ -30,7 +30,7 @@ def draft(folder: Path, output: Path, speakers: list[str] | None, settings: Sett
     found: list[tuple[str, Segment]] = []
     sounds, failed = [], 0
     with run.started(settings) as accelerator:
-        recogniser = Recogniser(settings.text.recogniser, settings.language, accelerator.device)
+        transcriber = Transcriber(settings.text.recogniser, settings.language, accelerator.device)
         for call in track(calls, "Finding turns", len(calls)):
             try:
                 turns = turn_finding.find(list(map(Path, call.files)), None, call.speakers)
@@ -44,7 +44,7 @@ def draft(folder: Path, output: Path, speakers: list[str] | None, settings: Sett
             found += [(call.name, turn) for turn in turns]
         if not found:
             raise SourceError(f"{folder}: no turn was found in it.")
-        texts = recogniser.transcribe(sounds)
+        texts = transcriber.transcribe(sounds)
     # The mark at the start of "utf-8-sig" tells spreadsheets the encoding.
     with output.open("x", newline="", encoding="utf-8-sig") as file:
         writer = csv.writer(file)

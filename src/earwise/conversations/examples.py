@@ -24,8 +24,8 @@ from earwise.engine.frontend import TextFrontend
 from earwise.engine.graph import Graph
 from earwise.engine.training import clips
 from earwise.engine.training.clips import Frames, Noise, Sound
-from earwise.engine.training.encoders import Parts
-from earwise.engine.training.recogniser import Recogniser
+from earwise.engine.training.encoders import SplitEncoder
+from earwise.engine.training.transcriber import Transcriber
 
 log = logging.getLogger(__name__)
 
@@ -62,7 +62,7 @@ def split(calls: list[LabelledCall], settings: Settings) -> tuple[list[LabelledC
     is_few = not any(held) and turns < FEW_TURNS
     if not any(held):
         keys, acts = [call.key for call in usable], [call.acts for call in usable]
-        held = hold_out(keys, acts, TRIAL_SHARE if is_few and share else share, settings.draws)
+        held = hold_out(keys, acts, TRIAL_SHARE if is_few and share else share, settings.resolved_data_seed)
     taught = [call for call, is_held in zip(usable, held, strict=True) if not is_held]
     if len({frozenset(turn.acts or ()) for call in taught for turn in call.labelled}) < 2:
         raise SourceError(f"{places}: the turns to train on all have the same acts. Label some others.")
@@ -99,12 +99,12 @@ def with_text(
     turns = [turn for turn in _turns(calls) if everywhere or turn.text is None]
     if not turns:
         return calls, settings.language
-    recogniser = Recogniser(settings.text.recogniser, settings.language, device)
+    transcriber = Transcriber(settings.text.recogniser, settings.language, device)
     sounds = [clips.cached_samples(own[0]) for own in _sounds(turns, settings, 1)]
-    texts = recogniser.transcribe(sounds)
+    texts = transcriber.transcribe(sounds)
     return _changed(
         calls, {t: replace(t, text=text) for t, text in zip(turns, texts, strict=True)}
-    ), recogniser.language
+    ), transcriber.language
 
 
 def with_audio(calls: list[LabelledCall], settings: Settings, is_test: bool = True) -> list[LabelledCall]:
@@ -120,7 +120,7 @@ def with_audio(calls: list[LabelledCall], settings: Settings, is_test: bool = Tr
     return _changed(calls, spoken)
 
 
-def speech_frames(calls: list[LabelledCall], encoder: Parts, settings: Settings) -> list[list[Frames]]:
+def speech_frames(calls: list[LabelledCall], encoder: SplitEncoder, settings: Settings) -> list[list[Frames]]:
     """The versions of each turn. The first is its recording, or else its text in a clean voice."""
     turns, copies = _turns(calls), settings.augmentation.copies
     noises = clips.read_noise_folder(settings.augmentation.noise_folder)
@@ -137,7 +137,7 @@ def speech_frames(calls: list[LabelledCall], encoder: Parts, settings: Settings)
     return frames
 
 
-def text_frames(calls: list[LabelledCall], encoder: Parts, threads: int) -> list[list[Frames]]:
+def text_frames(calls: list[LabelledCall], encoder: SplitEncoder, threads: int) -> list[list[Frames]]:
     """One version of each turn of the calls."""
     assert isinstance(encoder.features, Tokens)
     graph, joined, cache = encoder.files["encoder.onnx"], encoder.features.joined_turns, Cache()
@@ -170,7 +170,7 @@ def _sounds(turns: Sequence[LabelledTurn], settings: Settings, versions: int) ->
     }
     if silent:
         cast = Cast(_language(silent, settings), settings.synthesis)
-        sounds |= zip(silent, _voiced(silent, cast, settings.draws, versions), strict=True)
+        sounds |= zip(silent, _voiced(silent, cast, settings.resolved_data_seed, versions), strict=True)
     return [sounds[turn] for turn in turns]
 
 

@@ -103,7 +103,7 @@ class ConversationEncoder(nn.Module):
         return self.classifier(turns[:, -1])
 
 
-class Batch(NamedTuple):
+class WindowBatch(NamedTuple):
     """Each turn's frames appear once, however many windows hold the turn."""
 
     # For "speech" and "text": groups of (frames, mask) of like length, and where each turn is among them.
@@ -125,16 +125,16 @@ class Hierarchy(nn.Module):
         self.size, self.utterance = size, nn.ModuleDict(utterance)
         self.conversation = ConversationEncoder(size, roles, acts)
 
-    def windows(self, batch: Batch, kind: str) -> Tensor:
+    def windows(self, batch: WindowBatch, kind: str) -> Tensor:
         """[batch, history + 1, width]"""
         groups, places = batch.inputs[kind]
         u = torch.cat([self.utterance[kind](*group) for group in groups])[places]
         return F.pad(u, (0, 0, 0, 1))[batch.windows]
 
-    def logits(self, batch: Batch, kind: str) -> Tensor:
+    def logits(self, batch: WindowBatch, kind: str) -> Tensor:
         return self.conversation(self.windows(batch, kind), batch.roles, batch.relations).float()
 
-    def forward(self, batch: Batch) -> Tensor:
+    def forward(self, batch: WindowBatch) -> Tensor:
         """The training loss. Validation takes the squared error: cross entropy rises long before F1 peaks."""
         if not self.training:
             [kind] = batch.inputs

@@ -16,8 +16,9 @@ from earwise.conversations.batches import Batcher, Stretch, stretches_of
 from earwise.conversations.calibration import tune_thresholds
 from earwise.conversations.model import ConversationModel
 from earwise.conversations.network import Hierarchy, JointConversation, JointUtterance, UtteranceEncoder
+from earwise.conversations.warm_start import load_hierarchy
 from earwise.core.settings import Settings
-from earwise.data.sources import Conversations
+from earwise.data.sources import ConversationData
 from earwise.data.sources.turns import LabelledCall
 from earwise.engine import description
 from earwise.engine.thresholds import Thresholds
@@ -29,14 +30,14 @@ MEMBERS_FOR_FEW_CALLS = 3
 
 
 @dataclass(frozen=True)
-class Learned:
+class TrainedHierarchy:
     settings: Settings
     members: list[Hierarchy]  # trained apart, and averaged
-    parts: dict[str, encoders.Parts]
+    parts: dict[str, encoders.SplitEncoder]
     batcher: Batcher  # for prediction
     heard: list[LabelledCall]
     held_out: list[Stretch]
-    outcome: trainer.Outcome
+    outcome: trainer.TrainingState
     trial: scoring.ActScores | None = None
 
     @property
@@ -60,7 +61,7 @@ class Learned:
         return [[self.batcher.acts[index] for index in np.flatnonzero(row)] for row in found]
 
 
-def learn(sources: Conversations, settings: Settings, accelerator: Accelerator) -> Learned:
+def learn(sources: ConversationData, settings: Settings, accelerator: Accelerator) -> TrainedHierarchy:
     calls, held_out, is_few = call_examples.split(sources.calls, settings)
     acts = set().union(*(call.acts for call in calls if call.key not in held_out))
     Thresholds(sorted(acts), settings.threshold, {}).changed(None, settings.thresholds)
@@ -101,7 +102,7 @@ def labels(stretches: Sequence[Stretch]) -> list[tuple[str, ...]]:
     return [stretch.call.turns[index].acts or () for stretch in stretches for index in stretch.current]
 
 
-def package(learned: Learned) -> tuple[description.Description, dict[str, bytes]]:
+def package(learned: TrainedHierarchy) -> tuple[description.Description, dict[str, bytes]]:
     settings, size, part = learned.settings, learned.settings.conversation, learned.parts[learned.kind]
     acts, members = learned.batcher.acts, learned.members
     given = Thresholds(acts, settings.threshold, {}).changed(None, settings.thresholds)
@@ -136,7 +137,7 @@ def package(learned: Learned) -> tuple[description.Description, dict[str, bytes]
     }
 
 
-def summarise(model: ConversationModel, learned: Learned, sources: Conversations) -> None:
+def summarise(model: ConversationModel, learned: TrainedHierarchy, sources: ConversationData) -> None:
     if learned.trial:
         is_voiced = not model.reads_text and any(t.audio is None for c in learned.heard for t in c.turns)
         log.info("The trial model: %s", replace(learned.trial, synthetic_voices=is_voiced).headline())
@@ -151,13 +152,13 @@ def summarise(model: ConversationModel, learned: Learned, sources: Conversations
 def _fit(
     train: list[Stretch],
     valid: list[Stretch],
-    parts: dict[str, encoders.Parts],
+    parts: dict[str, encoders.SplitEncoder],
     heard: list[LabelledCall],
     settings: Settings,
     accelerator: Accelerator,
     count: int,
-    start: warm_start.Source | None,
-) -> Learned:
+    start: warm_start.SavedModel | None,
+) -> TrainedHierarchy:
     size, taught = settings.conversation, list({id(stretch.call): stretch.call for stretch in train}.values())
     acts, roles = sorted(set().union(*(call.acts for call in taught))), call_examples.roles(taught)
     batcher, members, outcomes = Batcher(size, acts, roles, list(parts)[:1]), [], []
@@ -170,14 +171,14 @@ def _fit(
             kind: UtteranceEncoder(p.trained, p.width, size, kind == "speech") for kind, p in own.items()
         }
         members.append(Hierarchy(utterance, size, len(roles), len(acts)))
-        warm_start.load_hierarchy(members[-1], number, acts, roles, start)
+        load_hierarchy(members[-1], number, acts, roles, start)
         pretrained = [parameter for part in own.values() for parameter in part.pretrained_parameters]
         outcomes.append(trainer.fit(members[-1], *data, seeded, accelerator, pretrained))
     outcome = replace(outcomes[-1], seconds=sum(own.seconds for own in outcomes))
-    return Learned(settings, members, parts, batcher, heard, valid, outcome)
+    return TrainedHierarchy(settings, members, parts, batcher, heard, valid, outcome)
 
 
-def _tuned(learned: Learned) -> dict[str, float]:
+def _tuned(learned: TrainedHierarchy) -> dict[str, float]:
     held_out, acts = learned.held_out, learned.batcher.acts
     if not held_out or not learned.settings.conversation.tune_thresholds:
         return {}

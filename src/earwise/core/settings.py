@@ -83,7 +83,7 @@ class Encoder(Pretrained):
         return self.name if self.is_whisper else None
 
 
-class Recogniser(Record):
+class RecogniserChoice(Record):
     """The pretrained model that hears the words of commands. By default, the Whisper that `encoder` names."""
 
     english: str | None = None
@@ -191,7 +191,7 @@ class Settings(Record):
     threshold: Share = 0.5
     thresholds: dict[str, Share] = {}  # by intent or act
     encoder: Encoder = Encoder()
-    recogniser: Recogniser = Recogniser()
+    recogniser: RecogniserChoice = RecogniserChoice()
     text: Text = Text()
     synthesis: Synthesis = Synthesis()
     augmentation: Augmentation = Augmentation()
@@ -206,7 +206,7 @@ class Settings(Record):
         return language_tag(language)
 
     @property
-    def draws(self) -> int:
+    def resolved_data_seed(self) -> int:
         return self.seed if self.data_seed is None else self.data_seed
 
 

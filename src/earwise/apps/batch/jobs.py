@@ -112,7 +112,7 @@ def _expand(given: str, is_calls: bool) -> Sequence[str | Job]:
     if files:
         return list(map(str, files))
     data = sources.read([given])
-    if not is_calls or not isinstance(data, sources.Conversations):
+    if not is_calls or not isinstance(data, sources.ConversationData):
         raise SourceError(f"{given} holds conversations, and this is a model of commands.")
     jobs = []
     for call in data.calls:

@@ -21,7 +21,7 @@ from earwise.core.errors import SettingsError, SourceError, choices, some
 from earwise.core.seeding import stable_hash
 from earwise.core.settings import Config, Settings
 from earwise.data import sources
-from earwise.data.sources import Commands, Conversations, Item
+from earwise.data.sources import CommandData, ConversationData, Item
 from earwise.data.sources.turns import digest
 from earwise.data.splits import hold_out
 from earwise.engine.training import run
@@ -30,7 +30,7 @@ log = logging.getLogger(__name__)
 
 TEST_SHARE = 0.2  # of a source that has no test split
 
-Data = Commands | Conversations
+Data = CommandData | ConversationData
 
 
 @dataclass(frozen=True)
@@ -93,7 +93,7 @@ def reproduce(
         raise SourceError(f"Table {name} is about {table.job}, and {some(source)} holds {train.job}.")
     # The papers train on their recordings as they are. Synthetic voices keep the usual augmentation.
     is_recorded = (
-        not train.grammar if isinstance(train, Commands) else train.calls[0].turns[0].audio is not None
+        not train.grammar if isinstance(train, CommandData) else train.calls[0].turns[0].audio is not None
     )
     implied = {"language": train.language, "augmentation": {"copies": 0 if is_recorded else None}}
     data_key = _data_key([train, held_out], [*source, *filter(None, [test])])
@@ -135,22 +135,24 @@ def _divided(data: Data, given: Data | None) -> tuple[Data, Data]:
     """What to train on and what to test on."""
     if given and given.job != data.job:
         raise SourceError(f"The source holds {data.job}, and the test source {given.job}.")
-    if isinstance(data, Conversations):
-        if isinstance(given, Conversations):
+    if isinstance(data, ConversationData):
+        if isinstance(given, ConversationData):
             tests = [replace(call, split="test") for call in _tests(given.calls) or given.calls]
-            return Conversations(data.calls + tests), Conversations([call for call in tests if call.labelled])
+            return ConversationData(data.calls + tests), ConversationData(
+                [call for call in tests if call.labelled]
+            )
         calls = _with_test_split(
             data.calls, [call.key for call in data.calls], [call.acts for call in data.calls]
         )
-        return Conversations(calls), Conversations([call for call in _tests(calls) if call.labelled])
-    if isinstance(given, Commands):
-        return data, Commands(given.grammar, _tests(given.recordings) or given.recordings)
+        return ConversationData(calls), ConversationData([call for call in _tests(calls) if call.labelled])
+    if isinstance(given, CommandData):
+        return data, CommandData(given.grammar, _tests(given.recordings) or given.recordings)
     if not data.recordings:
         return data, data
     groups = [recording.speaker or digest(recording.path) for recording in data.recordings]
     labels = [{r.meaning.key[0], *r.meaning.key[1]} if r.meaning else set() for r in data.recordings]
     recordings = _with_test_split(data.recordings, groups, labels)
-    return Commands(data.grammar, recordings), Commands(None, _tests(recordings))
+    return CommandData(data.grammar, recordings), CommandData(None, _tests(recordings))
 
 
 def _tests(items: list[Item]) -> list[Item]:
@@ -176,7 +178,7 @@ def _with_test_split(items: list[Item], groups: list[str], labels: list[set[Any]
 def _data_key(parts: list[Data], named: list[Path]) -> int:
     keys: list[object] = [digest(path) for path in named if path.is_file()]
     for part in parts:
-        if isinstance(part, Commands):
+        if isinstance(part, CommandData):
             keys += [(digest(r.path), r.meaning, r.speaker, r.split) for r in part.recordings]
         else:
             for call in part.calls:

@@ -20,7 +20,7 @@ from earwise.conversations.batches import stretches_of
 from earwise.core.labels import Meaning, Value, fold
 from earwise.core.seeding import stable_hash
 from earwise.core.settings import Pdse, Settings
-from earwise.data.sources import Commands, Conversations
+from earwise.data.sources import CommandData, ConversationData
 from earwise.data.synthesis.voices import Cast
 from earwise.engine.training import trainer
 from earwise.engine.training.encoders import count
@@ -41,7 +41,7 @@ class Scored:
 
 
 @torch.no_grad()
-def score_commands(learned: commands.Learned, test: Commands, device: torch.device) -> Scored:
+def score_commands(learned: commands.Learned, test: CommandData, device: torch.device) -> Scored:
     examples, names = _test_examples(test, learned.settings)
     # Synthetic voices are too clean to tell systems apart, so they are scored in noise.
     is_voiced = test.grammar is not None
@@ -74,7 +74,9 @@ def score_commands(learned: commands.Learned, test: Commands, device: torch.devi
     return Scored(figures, predictions, count(network) + learned.encoder.frozen_parameters, is_voiced)
 
 
-def score_conversations(learned: conversations.Learned, test: Conversations, device: torch.device) -> Scored:
+def score_conversations(
+    learned: conversations.TrainedHierarchy, test: ConversationData, device: torch.device
+) -> Scored:
     settings, calls = _with_copies(learned.settings, 0), test.calls
     is_heard = learned.kind == "speech" or settings.text.cascade
     is_voiced = is_heard and any(turn.audio is None for call in calls for turn in call.turns)
@@ -95,7 +97,7 @@ def score_conversations(learned: conversations.Learned, test: Conversations, dev
     )
 
 
-def _test_examples(test: Commands, settings: Settings) -> tuple[list[Example], list[str]]:
+def _test_examples(test: CommandData, settings: Settings) -> tuple[list[Example], list[str]]:
     if test.grammar:
         cast = Cast.for_scoring(test.grammar.language, settings.synthesis)
         most = min(settings.synthesis.sentences or TEST_SENTENCES, TEST_SENTENCES)

@@ -23,7 +23,7 @@ Source = str | os.PathLike[str]
 
 
 @dataclass(frozen=True)
-class Commands:
+class CommandData:
     job: ClassVar[Literal["commands"]] = "commands"
     grammar: Grammar | None
     recordings: list[Recording]
@@ -34,7 +34,7 @@ class Commands:
 
 
 @dataclass(frozen=True)
-class Conversations:
+class ConversationData:
     job: ClassVar[Literal["conversations"]] = "conversations"
     calls: list[LabelledCall]
 
@@ -48,7 +48,7 @@ def read(
     language: str | None = None,
     slots: Sequence[str] | None = None,
     known_slots: Sequence[str] | None = None,
-) -> Commands | Conversations:
+) -> CommandData | ConversationData:
     if not sources:
         raise SourceError("There is no source to read.")
     commands_files, recorded, calls = [], [], []
@@ -79,7 +79,7 @@ def read(
             f"{calls[0].source} holds conversations and {other} commands. A model does one job."
         )
     if calls:
-        return Conversations(turns.with_one_spelling(calls))
+        return ConversationData(turns.with_one_spelling(calls))
     grammar, recorded = None, recordings.with_one_spelling(recorded)
     if commands_files:
         from earwise.grammar.syntaxes import commands_file  # Tables are read sooner without hassil.
@@ -89,7 +89,7 @@ def read(
         allowed = combinations.of_grammar(grammar)
         recorded = recordings.spelled_as_in(combinations.schema(allowed), recorded)
         recorded = [recordings.with_response(recording, allowed) for recording in recorded]
-    return Commands(grammar, recorded)
+    return CommandData(grammar, recorded)
 
 
 def in_split(items: list[Item], wanted: str | None, source: Source) -> list[Item]:

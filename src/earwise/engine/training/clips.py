@@ -30,7 +30,7 @@ from earwise.engine.frontend import Frontend
 from earwise.engine.graph import Graph
 
 if TYPE_CHECKING:
-    from earwise.engine.training.encoders import Parts
+    from earwise.engine.training.encoders import SplitEncoder
 
 T = TypeVar("T")
 
@@ -80,7 +80,7 @@ class Recipe:
     @classmethod
     def of(
         cls,
-        encoder: "Parts",
+        encoder: "SplitEncoder",
         settings: Settings,
         trims: bool,
         talkers: Sequence[Path],
@@ -91,7 +91,7 @@ class Recipe:
         spoil = settings.augmentation
         ratio_db = spoil.noise_ratio_db or encoder.noise_ratio_db
         conditions = ratio_db, spoil.telephone_share, tuple(talkers), tuple(noises)
-        return cls(encoder.features, graphs, trims, settings.draws, *conditions)
+        return cls(encoder.features, graphs, trims, settings.resolved_data_seed, *conditions)
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,7 @@ FILTERBANKS = Features(kind="filterbanks", bands=36)
 
 
 @dataclass(frozen=True)
-class Parts:
+class SplitEncoder:
     """The frozen part is exported first and the rest learns from its output, so int8 is no surprise to it."""
 
     features: Features | Tokens
@@ -40,14 +40,14 @@ class Parts:
         return list(self.trained.parameters()) if self.is_pretrained else []
 
 
-def speech(settings: Settings) -> Parts:
+def speech(settings: Settings) -> SplitEncoder:
     own, name = settings.encoder, pretrained.full_name(settings.encoder.name, settings.language)
     if make := _maker(name, own):
         width = 3 * FILTERBANKS.bands
         module = make(width)
         if not isinstance(getattr(module, "width", None), int):
             raise SettingsError(f"{name} must return a torch module with the `width` of its output.")
-        parts = Parts(FILTERBANKS, module, width, getattr(module, "width", 0), bool(own.weights))
+        parts = SplitEncoder(FILTERBANKS, module, width, getattr(module, "width", 0), bool(own.weights))
     else:
         is_whole = not (own.layers or own.tuned_layers)
         checkpoint = pretrained.WhisperCheckpoint(
@@ -61,7 +61,7 @@ def speech(settings: Settings) -> Parts:
             checkpoint.folder, frozen_layers, layers, bool(own.tuned_layers)
         )
         features, width = Features(bands=config["num_mel_bins"]), config["d_model"]
-        parts = Parts(features, tuned, width, width, True, {"encoder.onnx": graph}, frozen_parameters)
+        parts = SplitEncoder(features, tuned, width, width, True, {"encoder.onnx": graph}, frozen_parameters)
         if checkpoint.is_adapted:  # It hides much of the usual noise from the layers that learn.
             parts = replace(parts, noise_ratio_db=(-4, 24))
         if own.speech_finder and settings.trim_silence and name == pretrained.ADAPTED:
@@ -69,7 +69,7 @@ def speech(settings: Settings) -> Parts:
     return parts
 
 
-def text(settings: Settings) -> Parts:
+def text(settings: Settings) -> SplitEncoder:
     own = settings.text
     folder, config = bert.checkpoint(own.name or bert.default_name(settings.language))
     frozen, tuned = bert.load(folder, own)
@@ -77,7 +77,7 @@ def text(settings: Settings) -> Parts:
     # RoBERTa spends two positions on padding.
     features = Tokens(most=config.max_position_embeddings - 2, joined_turns=own.joined_turns)
     files = {"encoder.onnx": graph, "tokenizer.json": folder / "tokenizer.json"}
-    return Parts(features, tuned, config.hidden_size, config.hidden_size, True, files, count(frozen))
+    return SplitEncoder(features, tuned, config.hidden_size, config.hidden_size, True, files, count(frozen))
 
 
 def count(module: nn.Module) -> int:

@@ -15,7 +15,7 @@ _NEWTON_SCHULZ = (3.4445, -4.775, 2.0315)  # Jordan et al., 2024
 _ADAM_SIZED = 0.2  # The root mean square of a typical AdamW update.
 
 
-def build(
+def build_optimizers(
     model: nn.Module, pretrained: Sequence[nn.Parameter], plan: Training
 ) -> list[torch.optim.Optimizer]:
     slow = set(pretrained)

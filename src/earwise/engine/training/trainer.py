@@ -22,7 +22,7 @@ from earwise.core.errors import EarwiseError
 from earwise.core.progress import track
 from earwise.core.seeding import generator, stable_hash
 from earwise.core.settings import Settings
-from earwise.engine.training import optimizers
+from earwise.engine.training.optimizers import build_optimizers
 
 log = logging.getLogger(__name__)
 
@@ -46,7 +46,7 @@ class Data:
 
 
 @dataclass
-class Outcome:
+class TrainingState:
     planned_steps: int
     device: str
     steps: int = 0
@@ -64,7 +64,7 @@ def fit(
     accelerator: Accelerator,
     pretrained: Sequence[nn.Parameter] = (),
     clipped_apart: Sequence[nn.Parameter] = (),
-) -> Outcome:
+) -> TrainingState:
     """Minimise what `objective` returns, and leave it on the CPU with the weights that validated best.
 
     Every step's batch and random draws follow from the seed and the step's number, so a resumed run ends
@@ -73,50 +73,50 @@ def fit(
     plan = settings.training
     planned = max(plan.min_steps, math.ceil(plan.epochs * len(train.lengths) / plan.batch_size))
     checkpoint = _Checkpoint(objective, (train.key, valid.key, settings), accelerator)
-    steppers = optimizers.build(objective.to(accelerator.device), pretrained, plan)
-    rates = [group["lr"] for stepper in steppers for group in stepper.param_groups]
+    optimizers = build_optimizers(objective.to(accelerator.device), pretrained, plan)
+    rates = [group["lr"] for optimizer in optimizers for group in optimizer.param_groups]
     running = accelerator.prepare(objective)
-    outcome, best = checkpoint.restore(steppers) or (Outcome(planned, accelerator.device.type), None)
-    groups = [group for stepper in steppers for group in stepper.param_groups]
+    state, best = checkpoint.restore(optimizers) or (TrainingState(planned, accelerator.device.type), None)
+    groups = [group for optimizer in optimizers for group in optimizer.param_groups]
     apart = set(clipped_apart)
     together = [parameter for parameter in objective.parameters() if parameter not in apart]
     epochs = (train.batches(plan.batch_size, generator(settings.seed, epoch)) for epoch in itertools.count())
-    batches = itertools.islice(itertools.chain.from_iterable(epochs), outcome.steps, planned)
+    batches = itertools.islice(itertools.chain.from_iterable(epochs), state.steps, planned)
     checks = {round(planned * (index + 1) / plan.checks) for index in range(plan.checks)}
-    started, saved = time.monotonic() - outcome.seconds, time.monotonic()
+    started, saved_at = time.monotonic() - state.seconds, time.monotonic()
     running.train()
-    for batch in track(batches, "Training", planned - outcome.steps):
-        torch.manual_seed(stable_hash(settings.seed, outcome.steps, accelerator.process_index))
+    for batch in track(batches, "Training", planned - state.steps):
+        torch.manual_seed(stable_hash(settings.seed, state.steps, accelerator.process_index))
         for group, rate in zip(groups, rates, strict=True):
-            group["lr"] = rate * _schedule(outcome.steps, planned)
+            group["lr"] = rate * _schedule(state.steps, planned)
         accelerator.backward(_share_of_loss(running, train, batch, accelerator))
         for parameters in filter(None, (together, clipped_apart)):
             nn.utils.clip_grad_norm_(parameters, MAX_GRADIENT_NORM, foreach=True)
-        for stepper in steppers:
+        for optimizer in optimizers:
             with accelerator.autocast():  # for Muon's products
-                stepper.step()
-            stepper.zero_grad()
-        outcome.steps += 1
-        if outcome.steps in checks and valid.lengths:
+                optimizer.step()
+            optimizer.zero_grad()
+        state.steps += 1
+        if state.steps in checks and valid.lengths:
             loss = _validate(objective, valid, plan.batch_size, accelerator)
-            log.debug("Step %d: validation loss %.4f", outcome.steps, loss)
-            outcome.misses += 1
-            if loss < outcome.best_loss:
-                outcome.best_loss, outcome.kept_step, outcome.misses = loss, outcome.steps, 0
+            log.debug("Step %d: validation loss %.4f", state.steps, loss)
+            state.misses += 1
+            if loss < state.best_loss:
+                state.best_loss, state.kept_step, state.misses = loss, state.steps, 0
                 best = copy.deepcopy(objective.state_dict())
-        outcome.seconds = time.monotonic() - started
-        if outcome.misses >= plan.patience:
+        state.seconds = time.monotonic() - started
+        if state.misses >= plan.patience:
             break
-        if time.monotonic() - saved >= plan.checkpoint_seconds:
-            checkpoint.save(steppers, outcome, best)
-            saved = time.monotonic()
+        if time.monotonic() - saved_at >= plan.checkpoint_seconds:
+            checkpoint.save(optimizers, state, best)
+            saved_at = time.monotonic()
     checkpoint.discard()
     objective.load_state_dict(best or objective.state_dict())
     accelerator.unwrap_model(running, keep_fp32_wrapper=False).cpu().eval()
     if not all(parameter.isfinite().all() for parameter in objective.parameters()):
         raise EarwiseError("Training diverged. Lower training.learning_rate.")
-    outcome.kept_step = outcome.kept_step or outcome.steps
-    return outcome
+    state.kept_step = state.kept_step or state.steps
+    return state
 
 
 def pad(clips: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
@@ -136,23 +136,24 @@ class _Checkpoint:
         first = b"".join(p.detach().flatten()[:8].numpy().tobytes() for p in objective.parameters())
         self.objective, self.accelerator, self.key = objective, accelerator, ("checkpoint", key, first)
 
-    def restore(self, steppers: list[Optimizer]) -> tuple[Outcome, dict[str, Tensor] | None] | None:
+    def restore(self, optimizers: list[Optimizer]) -> tuple[TrainingState, dict[str, Tensor] | None] | None:
         path = Cache().path(self.key)
         is_here = self.accelerator.is_main_process and path.is_file()
-        [state] = broadcast_object_list([torch.load(path, "cpu", weights_only=True) if is_here else None])
-        if state is None:
+        [saved] = broadcast_object_list([torch.load(path, "cpu", weights_only=True) if is_here else None])
+        if saved is None:
             return None
-        self.objective.load_state_dict(state["weights"])
-        for stepper, own in zip(steppers, state["optimizers"], strict=True):
-            stepper.load_state_dict(own)
-        log.info("Resuming an interrupted run at step %d.", state["outcome"]["steps"])
-        return Outcome(**state["outcome"]), state["best"]
+        self.objective.load_state_dict(saved["weights"])
+        for optimizer, own in zip(optimizers, saved["optimizers"], strict=True):
+            optimizer.load_state_dict(own)
+        log.info("Resuming an interrupted run at step %d.", saved["outcome"]["steps"])
+        return TrainingState(**saved["outcome"]), saved["best"]
 
-    def save(self, steppers: list[Optimizer], outcome: Outcome, best: dict[str, Tensor] | None) -> None:
+    def save(self, optimizers: list[Optimizer], state: TrainingState, best: dict[str, Tensor] | None) -> None:
         if self.accelerator.is_main_process:
-            state = {"weights": self.objective.state_dict(), "optimizers": [s.state_dict() for s in steppers]}
+            optimizer_states = [optimizer.state_dict() for optimizer in optimizers]
+            saved = {"weights": self.objective.state_dict(), "optimizers": optimizer_states}
             # On a full disk, PyTorch's own writing fails with no word of the cause.
-            torch.save(state | {"outcome": vars(outcome), "best": best}, content := io.BytesIO())
+            torch.save(saved | {"outcome": vars(state), "best": best}, content := io.BytesIO())
             Cache().put(self.key, lambda path: path.write_bytes(content.getbuffer()))
 
     def discard(self) -> None:

@@ -9,10 +9,7 @@ from typing import Any
 import safetensors.torch
 from torch import Tensor, nn
 
-from earwise.commands.network import SlotModel, output_labels
-from earwise.conversations.network import Hierarchy
 from earwise.core.errors import SettingsError
-from earwise.core.labels import fold
 from earwise.core.settings import Job, Settings
 from earwise.engine import description
 from earwise.engine.folder import Folder
@@ -25,7 +22,7 @@ Weights = dict[str, Tensor]
 
 
 @dataclass(frozen=True)
-class Source:
+class SavedModel:
     """A saved model of the run's job and width, whose layers after the encoder can be loaded too."""
 
     path: Path
@@ -33,7 +30,9 @@ class Source:
     weights: Weights
 
 
-def load_encoder(settings: Settings, job: Job, parts: Mapping[str, encoders.Parts]) -> Source | None:
+def load_encoder(
+    settings: Settings, job: Job, parts: Mapping[str, encoders.SplitEncoder]
+) -> SavedModel | None:
     """Load the encoder's weights into `parts`, which is keyed by "speech" and "text".
 
     Gives the model if the rest of it fits too. Weights of which nothing fits are refused here, before the
@@ -49,10 +48,10 @@ def load_encoder(settings: Settings, job: Job, parts: Mapping[str, encoders.Part
     if "weights.safetensors" not in folder.description.files:
         raise _refusal(path, "it was built, so it has no trained weights")
     about, weights = folder.description, safetensors.torch.load(folder.read("weights.safetensors"))
-    kind = _input_kind(about)
+    kind = input_kind(about)
     part = _part(parts, kind, path)
     _check_same_encoder(about, settings, kind, path)
-    tuned = _under(weights, "encoder." if about.job.kind == "commands" else "utterance.0.encoder.")
+    tuned = without_prefix(weights, "encoder." if about.job.kind == "commands" else "utterance.0.encoder.")
     if tuned:
         _load_whole(part, tuned, path)
     section = "slots" if job == "commands" else "conversation"
@@ -62,51 +61,11 @@ def load_encoder(settings: Settings, job: Job, parts: Mapping[str, encoders.Part
     elif saved_width != width:
         misfit = f"its {section}.width is {saved_width}, and this run's is {width}"
     else:
-        return Source(path, about, weights)
+        return SavedModel(path, about, weights)
     if not tuned:
         raise _refusal(path, f"its encoder was frozen, and its other layers do not fit, because {misfit}")
     log.info("Only the encoder starts from %s, because %s.", path, misfit)
     return None
-
-
-def load_slot_model(network: SlotModel, source: Source | None) -> None:
-    """Decoders are matched by their slot's name and outputs by their value, so the labels may change."""
-    if source is None:
-        return
-    assert isinstance(source.about.job, description.Commands) and source.about.job.labels
-    weights = {name: tensor for name, tensor in source.weights.items() if not name.startswith("decoders.")}
-    count = len({name.split(".")[1] for name in source.weights.keys() - weights.keys()})
-    saved_slots = source.about.job.labels.slots[-count:]  # The intent, which is first, may have no decoder.
-    saved_numbers = {fold(slot.name): number for number, slot in enumerate(saved_slots)}
-    for number, slot in enumerate(network.slots):
-        if (saved_number := saved_numbers.get(fold(slot.name))) is not None:
-            decoder = _under(source.weights, f"decoders.{saved_number}.")
-            labels = output_labels(saved_slots[saved_number]), output_labels(slot)
-            decoder |= _relabelled(decoder, network.decoders[number], "classifier.3.linear.", *labels)
-            weights |= {f"decoders.{number}.{name}": tensor for name, tensor in decoder.items()}
-    _load_fitting(network, weights, source.path)
-
-
-def load_hierarchy(
-    network: Hierarchy, member: int, acts: Sequence[str], roles: Sequence[str], source: Source | None
-) -> None:
-    """Each member of an ensemble starts from a saved one. Acts and roles are matched by name."""
-    if source is None:
-        return
-    job = source.about.job
-    assert isinstance(job, description.Conversations)
-    member %= len({name.split(".")[1] for name in source.weights})
-    utterance = _under(source.weights, f"utterance.{member}.")
-    conversation = _under(source.weights, f"conversation.{member}.")
-    for layer, saved_labels, labels in (
-        ("classifier.2.", job.acts, acts),
-        ("roles.", ["", *job.roles], ["", *roles]),  # The first row is for an unknown speaker.
-    ):
-        folded = list(map(fold, saved_labels)), list(map(fold, labels))
-        conversation |= _relabelled(conversation, network.conversation, layer, *folded)
-    weights = {f"utterance.{_input_kind(source.about)}.{name}": tensor for name, tensor in utterance.items()}
-    weights |= {f"conversation.{name}": tensor for name, tensor in conversation.items()}
-    _load_fitting(network, weights, source.path)
 
 
 def trained_on(settings: Settings) -> set[str]:
@@ -122,11 +81,11 @@ def _refusal(path: Path, cause: str) -> SettingsError:
     )
 
 
-def _input_kind(about: description.Description) -> str:
+def input_kind(about: description.Description) -> str:
     return "text" if isinstance(about.features, description.Tokens) else "speech"
 
 
-def _part(parts: Mapping[str, encoders.Parts], kind: str, path: Path) -> encoders.Parts:
+def _part(parts: Mapping[str, encoders.SplitEncoder], kind: str, path: Path) -> encoders.SplitEncoder:
     if kind not in parts:
         raise _refusal(path, f"its weights are for {kind}, and this run has no {kind} encoder")
     return parts[kind]
@@ -161,11 +120,11 @@ def _pretrained(section: dict[str, Any], language: str | None, kind: str) -> dic
     return section | {"name": Path(name).name, "layers": section["layers"] or "all"}
 
 
-def _under(weights: Weights, prefix: str) -> Weights:
+def without_prefix(weights: Weights, prefix: str) -> Weights:
     return {name.removeprefix(prefix): tensor for name, tensor in weights.items() if name.startswith(prefix)}
 
 
-def _load_whole(part: encoders.Parts, weights: Weights, path: Path) -> None:
+def _load_whole(part: encoders.SplitEncoder, weights: Weights, path: Path) -> None:
     if not part.trained.state_dict():
         raise _refusal(path, "it is read as an encoder's weights, and this run's encoder is frozen")
     try:
@@ -174,7 +133,7 @@ def _load_whole(part: encoders.Parts, weights: Weights, path: Path) -> None:
         raise _refusal(path, f"it does not fit the encoder ({' '.join(str(error).split())[:300]})") from None
 
 
-def _relabelled(
+def relabelled(
     saved: Weights,
     module: nn.Module,
     layer: str,
@@ -184,13 +143,15 @@ def _relabelled(
     """The tensors of a layer with a row for each label. Known labels get their saved rows."""
     saved_rows = {label: row for row, label in enumerate(saved_labels)}
     rows = [row for row, label in enumerate(labels) if label in saved_rows]
-    tensors = {layer + name: tensor.clone() for name, tensor in _under(module.state_dict(), layer).items()}
+    tensors = {
+        layer + name: tensor.clone() for name, tensor in without_prefix(module.state_dict(), layer).items()
+    }
     for name, tensor in tensors.items():
         tensor[rows] = saved[name][[saved_rows[labels[row]] for row in rows]]
     return tensors
 
 
-def _load_fitting(network: nn.Module, weights: Weights, path: Path) -> None:
+def load_fitting(network: nn.Module, weights: Weights, path: Path) -> None:
     shapes = {name: tensor.shape for name, tensor in network.state_dict().items()}
     fitting = {name: tensor for name, tensor in weights.items() if tensor.shape == shapes.get(name)}
     network.load_state_dict(fitting, strict=False)

@@ -35,7 +35,7 @@ TOKENS_A_SECOND = 6
 LANGUAGE_SAMPLE = 8  # turns
 
 
-class Recogniser:
+class Transcriber:
     """`name` is a Whisper model, or a `module:function` from a list of 16 kHz arrays to a list of texts."""
 
     def __init__(self, name: str | None, language: str | None, device: torch.device | str = "cpu") -> None:
@@ -58,7 +58,7 @@ class Recogniser:
             self.language = self._detect(by_length[:LANGUAGE_SAMPLE])
             log.info("The language sounds like '%s'. If it is another, use --language.", self.language)
             if self._is_stock and pretrained.full_name(None, self.language) != self.name:
-                return Recogniser(None, self.language, self.device).transcribe(clips)
+                return Transcriber(None, self.language, self.device).transcribe(clips)
         log.info("Transcribing %d turns with %s.", len(clips), self.name)
         cache, version = Cache(), (REVISION, hub.version(self.folder), self.language)
         batches = _batches([clip for clip in by_length if not cache.has((version, clip.name))])
