@@ -10,9 +10,7 @@ It learns from synthetic voices and from the training splits of `read-sentences`
 keeps what it knows of other voices, the encoder is also held to the stock encoder's output for the clean speech.
 """
 
-import re
 import sys
-from collections import defaultdict
 from pathlib import Path
 
 import made_speech
@@ -20,7 +18,7 @@ import numpy as np
 import real_speech
 import safetensors.torch
 import torch
-from rapidfuzz import distance, process
+from near_words import NearWords
 from scipy import signal
 from tokenizers import Tokenizer
 from torch import nn
@@ -128,22 +126,12 @@ class AdaptedWhisper(nn.Module):
         return F.cross_entropy(logits, targets[targets >= 0]), F.l1_loss(frames[has_speech], stock_frames)
 
 
-def as_written(text):
-    """Names keep their capitals, and the first word of a sentence does not."""
-    words = re.findall(r"[A-Za-z]+(?:'[a-z]+)?", text)
-    common = {opening.rstrip(",").split()[0] for opening in made_speech.OPENINGS}
-    return [
-        word.capitalize() if re.match(r"[Ii]('|$)", word) else word.lower() if word in common else word
-        for word in words
-    ]
-
-
 class Batches:
     def __init__(self, data):
         self.tokenizer = Tokenizer.from_file(str(hub.fetch(NAME, "tokenizer.json")))
         self.synthetic, self.real = (
             sorted(
-                ((as_written(text), self.tight(samples)) for text, samples in utterances),
+                ((made_speech.as_written(text), self.tight(samples)) for text, samples in utterances),
                 key=lambda pair: len(pair[1]),
             )
             for utterances in (made_speech.utterances(), real_speech.read_sentences(data, held_out=False))
@@ -158,11 +146,10 @@ class Batches:
         self.murmurs = [
             augmentation.babble(talkers, rng.integers(3, 9), 8 * SAMPLE_RATE, rng) for _ in range(400)
         ]
-        self.words = sorted(
+        self.near = NearWords(
             {word for words, _ in self.synthetic + self.real for word in words}
             | set(made_speech.rare_words()[::3])
         )
-        self.neighbours = defaultdict(list)
 
     @staticmethod
     def tight(samples):
@@ -214,28 +201,15 @@ class Batches:
             augmentation.mix(clean, background, rng.uniform(3, 24)) if rng.random() < 0.55 else clean,
         )
 
-    def sounding_like(self, word, rng):
-        if not self.neighbours[word]:
-            found = process.extract(
-                word, self.words, scorer=distance.Levenshtein.normalized_similarity, limit=7
-            )
-            self.neighbours[word] = [other for other, *_ in found if other.lower() != word.lower()]
-        teen_for_ty = re.sub("(teen|ty)$", lambda end: "ty" if end[0] == "teen" else "teen", word)
-        return (
-            teen_for_ty
-            if teen_for_ty != word and teen_for_ty in self.words
-            else one_of(self.neighbours[word], rng)
-        )
-
     def prompt(self, sentences, rng):
         """The words of a grammar that holds some of the sentences, and near misses of others."""
-        listed = [one_of(self.words, rng) for _ in range(rng.integers(20))]
+        listed = [one_of(self.near.words, rng) for _ in range(rng.integers(20))]
         for words in sentences[: one_of([3, 99, 99], rng)]:
             kind, changed = rng.random(), rng.integers(max(len(words), 1))
             for index, word in enumerate(words if kind < 0.85 else []):
                 is_missed = kind > 0.5 and index == changed
                 if is_missed or rng.random() < 0.06:
-                    listed.append(self.sounding_like(word, rng))
+                    listed.append(self.near.sounding_like(word, rng))
                 if not is_missed:
                     listed.append(word)
         text = "".join(f" {word}" for word in rng.permutation(sorted(set(listed))))

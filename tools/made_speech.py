@@ -141,12 +141,21 @@ def text(index, sentences, words):
     return " ".join(sentence)
 
 
-def utterances():
-    """Each as its text and its samples."""
-    cast, words = Cast("en", settings.Synthesis(piper_share=0.85), varied=False), Vocabulary("en")
-    sentences = written_sentences()
-    speeches = [
-        cast.speech(text(n, sentences, words), stable_hash("adaptation", n)) for n in range(UTTERANCES)
+def as_written(text):
+    """Names keep their capitals, and the first word of a sentence does not."""
+    words = re.findall(r"[A-Za-z]+(?:'[a-z]+)?", text)
+    common = {opening.rstrip(",").split()[0] for opening in OPENINGS}
+    return [
+        word.capitalize() if re.match(r"[Ii]('|$)", word) else word.lower() if word in common else word
+        for word in words
     ]
+
+
+def utterances(numbers=range(UTTERANCES), piper_voices=None):
+    """Each as its text and its samples."""
+    cast = Cast("en", settings.Synthesis(piper_share=0.85, piper_voices=piper_voices), varied=False)
+    words = Vocabulary("en")
+    sentences = written_sentences()
+    speeches = [cast.speech(text(n, sentences, words), stable_hash("adaptation", n)) for n in numbers]
     paths = clips.synthesise(speeches)
     return [(speech.text, np.load(paths[speech])) for speech in speeches]

@@ -79,15 +79,19 @@ class CommandModel:
 
     def with_lists(self, lists: Lists) -> "CommandModel":
         """A new model in which these lists have these values. It shares its networks with this one."""
-        model, grammar = copy.copy(self), with_lists(self.phrasebook.grammar, lists)
-        vars(model).pop("schema", None)
-        model._use(grammar)
+        model = self.with_grammar(with_lists(self.phrasebook.grammar, lists))
         if unknown := model.scorer.unrecognisable(lists):
             raise SettingsError(
                 f"{self.folder.path} has no recogniser that can hear new values in {some(unknown)}. "
                 "Build a model from the commands file, or train it again with the default preset."
             )
         model.examples = [sentence for sentence in self.examples if model.phrasebook.meanings(sentence)]
+        return model
+
+    def with_grammar(self, grammar: tree.Grammar) -> "CommandModel":
+        model = copy.copy(self)
+        vars(model).pop("schema", None)
+        model._use(grammar)
         return model
 
     def predict(

@@ -1,0 +1,135 @@
+"""Fits the verdict of each kind of recogniser: python tools/fit_verdict.py DATA [KIND...]
+
+A grammar is drawn around the words of each clip. It holds those words, or a near miss of them, or only other
+sentences. The clips are real speakers, household sounds and synthetic utterances that the adapter never heard.
+None of the grammars or recordings of the benchmarks is used.
+"""
+
+import json
+import sys
+from pathlib import Path
+
+import made_speech
+import numpy as np
+import real_speech
+from near_words import NearWords
+from sklearn.linear_model import LogisticRegression
+
+from earwise.api.loading import open_model
+from earwise.audio import activity
+from earwise.commands import build, verdict
+from earwise.core import progress, settings
+from earwise.core.seeding import generator, one_of
+from earwise.data.synthesis import augmentation, piper
+from earwise.engine.folder import Folder
+from earwise.grammar import tree
+
+# The preset and settings of each kind, and the share of the clips that it is fitted on.
+KINDS = {
+    "adapted-whisper": ("default", {}, 1),
+    "whisper": ("default", {"encoder": {"name": "openai/whisper-tiny"}}, 0.4),
+    "parakeet": ("accurate", {}, 0.25),
+}
+SYNTHETIC, NOISY_SHARE = 900, 0.35
+TRIALS = ("right", "right", "changed", "changed or cut", "other")
+ARTICLES = {"a", "an", "the"}  # To mistake one of these changes no meaning.
+
+
+def clips(data):
+    """Each as its words and its speech."""
+    numbers = range(made_speech.UTTERANCES, made_speech.UTTERANCES + SYNTHETIC)
+    synthetic = made_speech.utterances(numbers, [piper.ENGLISH_TEST_VOICE, *piper.ENGLISH_VOICES[:2]])
+    spoken = [*real_speech.read_sentences(data, held_out=True), *synthetic]
+    talkers, found = [samples.astype(np.float32) for _, samples in spoken[::7]], []
+    for number, (text, samples) in enumerate(spoken):
+        rng, samples = generator("verdict clip", number), samples.astype(np.float32)
+        if rng.random() < NOISY_SHARE:
+            samples = augmentation.augment(samples, (5, 24), 0.2, talkers, [], 1, rng)
+        found.append((made_speech.as_written(text), samples))
+    found += [([], samples.astype(np.float32)) for samples in real_speech.household(data, held_out=True)]
+    return [(words, speech) for words, samples in found if len(speech := activity.trim(samples))]
+
+
+def spoiled(words, kind, near, rng):
+    """The words as the grammar has them."""
+    place = one_of([index for index, word in enumerate(words) if word not in ARTICLES] or [0], rng)
+    how, count = rng.random() * (1 if kind == "changed or cut" else 0.45), int(rng.integers(1, 4))
+    if how < 0.45 or len(words) < 2:
+        other = near.sounding_like(words[place], rng) if rng.random() < 0.6 else one_of(near.words, rng)
+        return [*words[:place], other, *words[place + 1 :]]
+    if how < 0.85:  # The speaker says more than the grammar has, as in "don't ..." or "... no wait".
+        count = min(count, len(words) - 1)
+        return one_of([words[count:], words[:-count], words[:place] + words[place + 1 :]], rng)
+    return [*words[: place + 1], one_of(near.words, rng), *words[place + 1 :]]
+
+
+def grammar_around(words, others, near, rng):
+    """The sentence, in which a word or two come from lists, among other sentences of about its length."""
+
+    def template(intent, sentence):
+        items = [tree.Text(f" {word} ") for word in sentence]
+        for index in rng.permutation(len(items))[: rng.integers(3) * (len(items) > 1)]:
+            values = {sentence[index], *(one_of(near.words, rng) for _ in range(rng.integers(1, 8)))}
+            entries = tuple(tree.Entry(value, tree.Text(f" {value} ")) for value in sorted(values))
+            items[index] = tree.Blank(f"slot{index}", entries, f"{intent} {index}")
+        return tree.Template(intent, tree.Sequence(tuple(items)), "a drawn grammar")
+
+    is_short = len(words) < 3
+    alike = [sentence for sentence in others if (len(sentence) < 3) == is_short]
+    rivals = [one_of(alike, rng) for _ in range(rng.integers(3, 40 if is_short else 8))]
+    sentences = [words] * bool(words) + rivals
+    return tree.Grammar(
+        "en", tuple(template(f"intent{number}", sentence) for number, sentence in enumerate(sentences))
+    )
+
+
+def trials(model, spoken):
+    """For each trial in which a sentence was found: its kind, whether that was what was said, and its evidence."""
+    sentences = [words for words, _ in spoken if words]
+    near = NearWords({word for words in sentences for word in words} | set(made_speech.rare_words()[::6]))
+    for number, (words, speech) in enumerate(progress.track(spoken, "Listening", len(spoken))):
+        rng = generator("verdict trial", number)
+        for kind in rng.permutation(TRIALS)[:3] if words else ["household"] * 3:
+            if kind in ("other", "household"):
+                listed = one_of([other for other in sentences if (len(other) < 3) == (len(words) < 3)], rng)
+            else:
+                listed = words if kind == "right" else spoiled(words, kind, near, rng)
+            ranking = model.with_grammar(grammar_around(listed, sentences, near, rng)).scorer.rank(
+                speech, None
+            )
+            if ranking:
+                is_right = letters(ranking[0].text) == letters(" ".join(words))
+                yield str(kind), is_right, ranking[0].recognised
+
+
+def letters(text):
+    return [character for character in text.lower() if character.isalnum()]
+
+
+def fit(found):
+    rows = [verdict.features(recognised) for _, _, recognised in found]
+    fitted = LogisticRegression(C=1, max_iter=1_000).fit(
+        [list(row.values()) for row in rows], [right for _, right, _ in found]
+    )
+    weights = dict(zip(rows[0], fitted.coef_[0].round(3).tolist(), strict=True))
+    return {"bias": round(float(fitted.intercept_[0]), 3), "weights": weights}
+
+
+def model_of(kind):
+    preset, config, _ = KINDS[kind]
+    grammar = tree.Grammar("en", (tree.Template("Start", tree.Text("start"), "a drawn grammar"),))
+    built = build.build(grammar, settings.resolve(preset, {"language": "en"}, config))
+    return open_model(Folder.unsaved(Path(kind), *built))
+
+
+def main(data, kinds):
+    progress.show_messages()
+    spoken, fitted = clips(data), json.loads(verdict.FITTED.read_text())
+    for kind in kinds:
+        chosen = [clip for number, clip in enumerate(spoken) if generator(number).random() < KINDS[kind][2]]
+        fitted[kind] = fit(list(trials(model_of(kind), chosen)))
+        verdict.FITTED.write_text(json.dumps(fitted, indent=2) + "\n")
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), sys.argv[2:] or list(KINDS))
