@@ -25,11 +25,10 @@ from turn_tables import write_table
 import earwise
 from earwise.audio import decoding
 from earwise.audio.decoding import SAMPLE_RATE
-from earwise.conversations import evaluate as acts
-from earwise.conversations import examples as call_examples
+from earwise.conversations import completion, evaluate, examples
 from earwise.core import settings
 from earwise.data import sources
-from earwise.data.sources import harper_valley as corpus
+from earwise.data.sources.harper_valley import turns_in
 from earwise.data.sources.turns import LabelledCall
 from earwise.engine.training import bert, encoders
 
@@ -43,7 +42,7 @@ def report_f1(name: str, runs: Iterable[tuple[list[LabelledCall], Predictions]])
     for calls, found in runs:
         labels = [turn.acts for call in calls for turn in call.turns]
         # Acts of found turns that match no labelled turn come last, and count as false.
-        scores.append(acts.compare(labels + [()] * (len(found) - len(labels)), found, len(calls)))
+        scores.append(evaluate.compare(labels + [()] * (len(found) - len(labels)), found, len(calls)))
     micro, macro = spread([s.micro_f1 for s in scores]), spread([s.macro_f1 for s in scores])
     report(name, f"micro-F1 {micro}, macro-F1 {macro} (runs: {len(scores)})")
 
@@ -55,13 +54,13 @@ def given_turns(model: earwise.ConversationModel, calls: list[LabelledCall]) -> 
 def probe(train: list[LabelledCall], test: list[LabelledCall], with_previous: bool) -> Predictions:
     """Logistic regression on the mean of Whisper's output."""
     plain = settings.resolve("hier-s", {"language": "en", "int8": False, "augmentation": {"copies": 0}})
-    frames = call_examples.speech_frames(train + test, encoders.speech(plain), plain)
-    x = np.array([own[0].load().mean(axis=0, dtype=np.float32) for own in frames])
+    frames = examples.speech_frames(train + test, encoders.speech(plain), plain)
+    x = np.array([versions[0].load().mean(axis=0, dtype=np.float32) for versions in frames])
     if with_previous:
         is_later = [[index > 0] for call in train + test for index in range(len(call.turns))]
         x = np.hstack([x, np.roll(x, 1, axis=0) * is_later])
     names = sorted(set().union(*(call.acts for call in train)))
-    y = acts.table([turn.acts for call in train for turn in call.turns], names)
+    y = evaluate.table([turn.acts for call in train for turn in call.turns], names)
     classifier = OneVsRestClassifier(LogisticRegression(C=0.1, class_weight="balanced", max_iter=1000))
     fitted = make_pipeline(StandardScaler(), classifier).fit(x[: len(y)], y)
     return [
@@ -71,9 +70,7 @@ def probe(train: list[LabelledCall], test: list[LabelledCall], with_previous: bo
 
 def on_one_clock(call: LabelledCall) -> tuple[np.ndarray, list[tuple[float, float]]]:
     """The call as one stereo recording [samples, 2], and the times of its turns in it."""
-    entries = [
-        entry for _, entry in corpus.turns_in(call.source / "data" / "transcript" / f"{call.name}.json")
-    ]
+    entries = [entry for _, entry in turns_in(call.source / "data" / "transcript" / f"{call.name}.json")]
     shifts, channels = {}, []
     for role in ROLES:
         shifts[role] = np.median([e.offset_ms - e.start_ms for e in entries if e.speaker_role == role]) / 1000
@@ -109,10 +106,10 @@ def found_turns(
             for turn, (start, end) in zip(call.turns, times, strict=True)
         ]
         strays += [found.acts] if max(overlaps) <= 0 else []
-        for own, overlap, (start, end) in zip(given, overlaps, times, strict=True):
+        for acts, overlap, (start, end) in zip(given, overlaps, times, strict=True):
             if overlap > 0 and (overlap == max(overlaps) or overlap > (end - start) / 2):
-                own.update(found.acts)
-    return [sorted(own) for own in given], strays
+                acts.update(found.acts)
+    return [sorted(acts) for acts in given], strays
 
 
 def folds(options: argparse.Namespace, seed: int) -> Iterator[tuple[list[LabelledCall], list[LabelledCall]]]:
@@ -153,7 +150,7 @@ def bank_dialogs(options: argparse.Namespace) -> None:
     """The test calls are spoken by a voice that training never hears, and cut to 8 kHz."""
     source, voiced = options.data / "bank-dialogs", []
     written = sources.read([source / "test.csv"]).calls
-    for call in call_examples.with_audio(written, settings.resolve("hier-s", {"language": "en"})):
+    for call in completion.with_audio(written, settings.resolve("hier-s", {"language": "en"})):
         turns = [replace(t, audio=options.work / f"{call.name}-{n}.wav") for n, t in enumerate(call.turns)]
         for wide, narrow in zip(call.turns, turns, strict=True):
             wavfile.write(narrow.audio, 8000, resample_poly(decoding.read(wide.audio, max_seconds=600), 1, 2))

@@ -16,19 +16,19 @@ from measuring import main, report
 
 import earwise
 from earwise.audio import decoding
-from earwise.commands import examples as command_examples
-from earwise.commands import wording
+from earwise.commands import examples
 from earwise.commands.slot_classes import ClassDecoder
 from earwise.core import settings
 from earwise.data import sources
 from earwise.grammar import combinations
+from earwise.grammar.phrasebook import Phrasebook
 
 
 def grammar(path):
     """All that training does with a commands file, short of sound."""
     read = sources.read([path]).grammar
     schema = combinations.schema(combinations.of_grammar(read))
-    command_examples.from_grammar(read, wording.phrasebook(read, schema), settings.resolve("default"))
+    examples.from_grammar(read, Phrasebook(read), settings.resolve("default"))
     return ClassDecoder(schema)
 
 
@@ -52,7 +52,7 @@ def grammars(options: argparse.Namespace) -> None:
     for floors in (1, 10):
         document = copy.deepcopy(large_grammar.GRAMMAR)
         devices = document["lists"]["device"]
-        devices["values"] = [f"{own} {floor}" for own in devices["values"] for floor in range(floors)]
+        devices["values"] = [f"{device} {floor}" for device in devices["values"] for floor in range(floors)]
         (path := options.work / "grown.yaml").write_text(yaml.safe_dump(document))
         measure(f"{len(devices['values']):,} devices", grammar, path)
 

@@ -34,7 +34,7 @@ def earwise_command(*arguments: object, cache: Path | None = None) -> Cost:
     while process.poll() is None:
         with suppress(psutil.Error):
             peak = max(
-                peak, sum(own.memory_info().rss for own in [process, *process.children(recursive=True)])
+                peak, sum(member.memory_info().rss for member in [process, *process.children(recursive=True)])
             )
         time.sleep(min(0.01 + (time.perf_counter() - started) / 100, 0.5))
     if process.returncode:

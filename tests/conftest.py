@@ -81,7 +81,7 @@ def stereo_call(script, pause=1.0):
 
 
 @pytest.fixture(scope="session", autouse=True)
-def own_cache(tmp_path_factory):
+def temporary_cache(tmp_path_factory):
     os.environ["EARWISE_CACHE"] = str(tmp_path_factory.mktemp("cache"))
 
 
@@ -121,7 +121,8 @@ def dialogs():
 
 @pytest.fixture(scope="session")
 def call_model(dialogs, tmp_path_factory):
-    return earwise.train(dialogs, tmp_path_factory.mktemp("calls") / "model", config=SMALL)
+    config = SMALL | {"training": SMALL["training"] | {"min_steps": 400}}
+    return earwise.train(dialogs, tmp_path_factory.mktemp("calls") / "model", config=config)
 
 
 @pytest.fixture(scope="session")

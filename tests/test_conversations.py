@@ -12,12 +12,12 @@ from sklearn.metrics import f1_score
 import earwise
 from earwise import Segment
 from earwise.api.loading import load
-from earwise.conversations import evaluate as acts
-from earwise.conversations import train as conversations
+from earwise.conversations import evaluate, train
 from earwise.conversations.batches import stretches_of
 from earwise.conversations.calibration import tune_thresholds
 from earwise.core import settings
 from earwise.data import sources
+from earwise.engine import folder
 from earwise.engine.training import run
 
 ROLES = ["agent", "caller"]
@@ -50,7 +50,7 @@ def recording(audio, tmp_path_factory):
 
 
 def micro_f1(turns):
-    return acts.compare([turn[2] for turn in CALL], [turn.acts for turn in turns], 1).micro_f1
+    return evaluate.compare([turn[2] for turn in CALL], [turn.acts for turn in turns], 1).micro_f1
 
 
 def test_chat_logs_teach_a_speech_model_that_hears_raw_calls(call_model, recording):
@@ -174,8 +174,8 @@ def test_scoring_says_what_was_trained_on_and_what_was_voiced(call_model, dialog
 
 def test_f1_is_scikit_learns():
     truth, found = np.random.default_rng(0).random((2, 50, 6)) < 0.3
-    assert acts.micro_f1(truth, found) == pytest.approx(f1_score(truth, found, average="micro"))
-    assert acts.macro_f1(truth, found) == pytest.approx(f1_score(truth, found, average="macro"))
+    assert evaluate.micro_f1(truth, found) == pytest.approx(f1_score(truth, found, average="micro"))
+    assert evaluate.macro_f1(truth, found) == pytest.approx(f1_score(truth, found, average="macro"))
 
 
 def test_thresholds_are_kept_only_where_they_help():
@@ -191,9 +191,9 @@ def test_thresholds_are_kept_only_where_they_help():
 def test_the_exported_model_agrees_and_each_turn_is_encoded_once(dialogs, tmp_path, encoder):
     chosen = settings.resolve("hier-t", BRIEF, {"conversation": {"encoder": encoder, "members": 2}})
     with run.started(chosen) as accelerator:
-        learned = conversations.learn(sources.read([dialogs]), chosen, accelerator)
-    earwise.runtime.folder.write(tmp_path / "model", *conversations.package(learned))
-    [stretch] = stretches_of(learned.heard[:1], learned.parts, learned.settings)
+        learned = train.learn(sources.read([dialogs]), chosen, accelerator)
+    folder.write(tmp_path / "model", *train.package(learned))
+    [stretch] = stretches_of(learned.heard[:1], learned.encoders, learned.settings)
     counts = []
     learned.members[0].utterance["text"].register_forward_hook(
         lambda module, inputs, u: counts.append(len(u))
@@ -218,8 +218,8 @@ def test_raw_calls_become_a_table_that_trains_once_it_is_labelled(audio, cli, tm
     assert "left alone" in cli(*command)[2]
     with pytest.raises(earwise.SourceError, match="Fill in the 'acts' column"):
         earwise.train(table, tmp_path / "model")
-    for row, (_, _, own) in zip(rows[2:], (CALL * 2)[2:], strict=True):
-        row.update(acts="|".join(own), text="")
+    for row, (_, _, acts) in zip(rows[2:], (CALL * 2)[2:], strict=True):
+        row.update(acts="|".join(acts), text="")
     write_table(table, [list(rows[0]), *(row.values() for row in rows)])
     model = earwise.train(table, tmp_path / "model", config=BRIEF | {"conversation": {}}, language="en")
     assert model.acts == ["accept", "answer", "check", "confirm", "greeting", "offer", "question", "request"]

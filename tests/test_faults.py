@@ -15,7 +15,7 @@ import yaml
 from conftest import BRIEF, say, wav_bytes, write_wav
 
 import earwise
-from earwise.commands import examples as command_examples
+from earwise.commands import examples
 from earwise.core.cache import Cache
 from earwise.data.sources.recordings import Recording
 
@@ -78,12 +78,12 @@ def test_a_changed_file_is_another_sound_to_the_cache(tmp_path):
     entries = set()
     for samples in (speech, speech[::-1]):
         os.utime(write_wav(path, samples), (0, 0))
-        entries.add(Cache().path(command_examples.checked(Recording(path, None, tmp_path, ""))))
+        entries.add(Cache().path(examples.checked(Recording(path, None, tmp_path, ""))))
     assert len(entries) == 2
 
 
 def test_a_download_with_no_network_is_explained(grammar_file, tmp_path):
-    impatient = "import time; time.sleep = lambda _: None; import earwise.cli; earwise.cli.main()"
+    impatient = "import time; time.sleep = lambda _: None; import earwise.apps.cli; earwise.apps.cli.main()"
     command = [sys.executable, "-c", impatient, "train", grammar_file, "-o", tmp_path / "model"]
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))

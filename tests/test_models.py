@@ -10,12 +10,13 @@ from transformers.models.wav2vec2_conformer import modeling_wav2vec2_conformer a
 
 from earwise.commands.network import SlotModel
 from earwise.commands.pdse import SlotObjective
-from earwise.conversations import network as hierarchy
+from earwise.conversations import network
 from earwise.core import settings
 from earwise.core.labels import Meaning
 from earwise.data.synthesis.augmentation import babble, mix
 from earwise.engine.frontend import Frontend
 from earwise.engine.graph import Graph
+from earwise.engine.recognisers.pretrained import WhisperCheckpoint
 from earwise.engine.training import bert, encoders, export, scratch, trainer, whisper
 from earwise.engine.training.conformer import ConformerBlock
 from earwise.grammar import combinations
@@ -76,7 +77,9 @@ def test_the_total_loss_is_equation_6():
     objective.model.size = objective.model.size.model_copy(update={"label_smoothing": 0})
     frames = torch.randn(len(TARGETS), 20, 12)
     e, y = objective.model.embed(frames, None), TARGETS[:, 1:].T
-    expected = sum(F.cross_entropy(x, own) for x, own in zip(objective.model.classify(e), y, strict=True))
+    expected = sum(
+        F.cross_entropy(x, target) for x, target in zip(objective.model.classify(e), y, strict=True)
+    )
     assert sorted(pair.size for *_, pair in objective.pairs) == [4, 8]
     for index, other, pair in objective.pairs:
         e_d = e[index][:, : pair.size]
@@ -137,13 +140,15 @@ def test_the_conformer_block_matches_an_independent_implementation():
         parts = [attention.get_parameter(f"linear_{letter}.{kind}") for letter in "qkv"]
         state[f"attention.query_key_value.{kind}"] = torch.cat(parts)
     state |= {f"attention.positions.{name}": getattr(attention, f"pos_bias_{name}")[:, None] for name in "uv"}
-    for name, own in (
+    for name, their_name in (
         ("expand", "pointwise_conv1"),
         ("depthwise", "depthwise_conv"),
         ("output", "pointwise_conv2"),
     ):
         layer = ours.convolution.get_submodule(name)
-        state[f"convolution.{name}.weight"] = convolution.get_submodule(own).weight.view(layer.weight.shape)
+        state[f"convolution.{name}.weight"] = convolution.get_submodule(their_name).weight.view(
+            layer.weight.shape
+        )
         state[f"convolution.{name}.bias"] = torch.zeros_like(layer.bias)
     ours.load_state_dict(state)
     frames = torch.randn(2, 23, 16)
@@ -191,12 +196,19 @@ def test_padding_does_not_count_in_batch_statistics():
 
 
 @torch.no_grad()
-def test_whisper_cut_in_two_is_still_whisper():
-    folder, _ = whisper.checkpoint("openai/whisper-tiny.en", "en")
-    frozen, tuned = whisper.load(folder, settings.Encoder(tuned_layers=1))
+def test_whispers_onnx_encoder_equals_that_of_transformers_whole_or_cut_in_two():
+    checkpoint = WhisperCheckpoint("openai/whisper-tiny.en", "en", int8=False)
     features = torch.randn(1, 3000, 80) / 3
-    expected = transformers.WhisperModel.from_pretrained(folder).encoder(features.mT).last_hidden_state
-    torch.testing.assert_close(tuned(frozen(features), None)[0], expected, atol=2e-3, rtol=1e-3)
+    model = transformers.WhisperModel.from_pretrained(checkpoint.folder)
+    expected = model.encoder(features.mT).last_hidden_state
+
+    def encoded(graph):
+        return torch.from_numpy(Graph(graph, 1)(features=features.numpy()))
+
+    torch.testing.assert_close(encoded(checkpoint.encoder()), expected, atol=2e-3, rtol=1e-3)
+    tuned, _ = whisper.tuned_part(checkpoint.folder, 3, 4, has_final_norm=True)
+    found, _ = tuned(encoded(checkpoint.encoder(3, has_final_norm=False)), None)
+    torch.testing.assert_close(found, expected, atol=2e-3, rtol=1e-3)
 
 
 @torch.no_grad()
@@ -211,22 +223,22 @@ def test_bert_cut_in_two_is_still_bert():
 
 def test_the_tying_losses_are_the_posters():
     u_s, u_t = torch.randn(4, 8), torch.randn(4, 8)
-    assert hierarchy.l_euc(u_s, u_t).item() == pytest.approx(np.mean(list(map(math.dist, u_s, u_t))))
+    assert network.l_euc(u_s, u_t).item() == pytest.approx(np.mean(list(map(math.dist, u_s, u_t))))
     s = torch.tensor([[F.cosine_similarity(a, b, dim=0) for b in u_t] for a in u_s]).exp()
     expected = -(torch.log(s.diag() / s.sum(dim=1)) + torch.log(s.diag() / s.sum(dim=0))).sum() / 8
-    assert hierarchy.l_con(u_s, u_t, 1, torch.arange(4)).item() == pytest.approx(expected.item())
-    assert hierarchy.l_con(u_s, u_t, 1, torch.zeros(4)).item() == 0
+    assert network.l_con(u_s, u_t, 1, torch.arange(4)).item() == pytest.approx(expected.item())
+    assert network.l_con(u_s, u_t, 1, torch.zeros(4)).item() == 0
 
 
 def test_drop_frame_keeps_l_frames_in_order():
     frames = torch.arange(100.0)[:, None]
-    kept = hierarchy.drop_frame(frames, 30)[:, 0]
+    kept = network.drop_frame(frames, 30)[:, 0]
     assert (
         len(kept) == 30
         and (kept.diff() > 0).all()
-        and not torch.equal(kept, hierarchy.drop_frame(frames, 30)[:, 0])
+        and not torch.equal(kept, network.drop_frame(frames, 30)[:, 0])
     )
-    assert hierarchy.drop_frame(frames, 100) is frames and hierarchy.drop_frame(frames, 0) is frames
+    assert network.drop_frame(frames, 100) is frames and network.drop_frame(frames, 0) is frames
 
 
 def test_the_noise_adapter_brings_noisy_speech_closer_to_clean():
@@ -236,9 +248,9 @@ def test_the_noise_adapter_brings_noisy_speech_closer_to_clean():
 
     def encoded(samples, is_adapted):
         chosen = settings.resolve("default", {"language": "en", "encoder": {"noise_adapter": is_adapted}})
-        parts = encoders.speech(chosen)
-        return Frontend(parts.features, Graph(parts.files["encoder.onnx"], 1))(samples)
+        encoder = encoders.speech(chosen)
+        return Frontend(encoder.features, Graph(encoder.files["encoder.onnx"], 1))(samples)
 
     clean = encoded(speech, False)
-    adapted, stock = (np.abs(encoded(noisy, own) - clean).mean() for own in (True, False))
+    adapted, stock = (np.abs(encoded(noisy, is_adapted) - clean).mean() for is_adapted in (True, False))
     assert adapted < 0.95 * stock

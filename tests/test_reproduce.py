@@ -54,7 +54,7 @@ def few_dialogs(dialogs, tmp_path_factory):
 
 
 def runs(result):
-    return [run for _, own in result.rows.values() for run in own]
+    return [run for _, row_runs in result.rows.values() for run in row_runs]
 
 
 @pytest.mark.parametrize("size", SIZES)
@@ -123,10 +123,18 @@ def test_the_second_papers_kinds_of_row_run(few_dialogs, tmp_path):
 def test_a_researcher_brings_their_own_encoder_and_recogniser(few_dialogs, tmp_path, monkeypatch):
     (tmp_path / "my_lab.py").write_text(OWN_CODE)
     monkeypatch.syspath_prepend(tmp_path)
-    own = {"encoder": {"name": "my_lab:encoder"}, "text": {"recogniser": "my_lab:recogniser"}}
+    plugins = {"encoder": {"name": "my_lab:encoder"}, "text": {"recogniser": "my_lab:recogniser"}}
     longer = {"training": {"min_steps": 150}, "conversation": {"history": 0}}
     result = reproduce(
-        "gold", [few_dialogs], tmp_path, QUICK, own, longer, size="tiny", seeds=[0], rows=["3T", "2C", "2E"]
+        "gold",
+        [few_dialogs],
+        tmp_path,
+        QUICK,
+        plugins,
+        longer,
+        size="tiny",
+        seeds=[0],
+        rows=["3T", "2C", "2E"],
     )
     text, cascade, speech = runs(result)
     assert cascade["figures"]["micro-F1"] < text["figures"]["micro-F1"] - 20

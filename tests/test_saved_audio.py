@@ -66,13 +66,13 @@ def test_every_interface_gives_the_clean_files_answer(command_model, cli, tmp_pa
     (tmp_path / ".DS_Store").touch()
     (tmp_path / "._a.wav").touch()
     printed = cli("predict", command_model.folder.path, tmp_path, "--json")[1].splitlines()
-    found = {("command line", own["path"]): own["slots"] for own in map(json.loads, printed)}
+    found = {("command line", result["path"]): result["slots"] for result in map(json.loads, printed)}
     with serving(command_model) as [url], httpx.Client() as client:
         for name, content in FILES.items():
             found["python", name] = command_model.predict(Pipe(content)).slots
             found["server", name] = client.post(f"{url}/v1/predict", content=content).json()["slots"]
             chunks = (chunk.T for chunk in decoding.chunks(content))
-            [found["stream", name]] = (own.slots for own in command_model.stream().listen(chunks))
+            [found["stream", name]] = (result.slots for result in command_model.stream().listen(chunks))
     assert found == dict.fromkeys(found, {"state": "on", "room": "garden"}) and len(found) == 4 * len(FILES)
 
 

@@ -6,7 +6,7 @@ import pytest
 from conftest import write_table, write_wav
 
 from earwise import SourceError
-from earwise.conversations import examples as call_examples
+from earwise.conversations import examples
 from earwise.core import settings
 from earwise.core.labels import Meaning
 from earwise.data import sources
@@ -148,12 +148,12 @@ def test_a_call_under_two_names_is_never_on_both_sides(read):
         "copy,audio/c.wav,x,test",
     ]
     calls = read("\n".join(["conversation,path,acts,split", *rows])).calls
-    assert {call.name for call in call_examples.split(calls, settings.resolve("hier-s"))[0]} == {"one", "two"}
+    assert {call.name for call in examples.split(calls, settings.resolve("hier-s"))[0]} == {"one", "two"}
 
 
 def test_only_recurring_names_are_roles(read):
     rows = [f"{call},{name},hi" for call in range(8) for name in ("agent", f"customer {call}", "channel 1")]
-    assert call_examples.roles(read("\n".join(["conversation,speaker,text", *rows])).calls) == ["agent"]
+    assert examples.roles(read("\n".join(["conversation,speaker,text", *rows])).calls) == ["agent"]
 
 
 def test_fluent_speech_commands(tmp_path):

@@ -138,3 +138,18 @@ def test_every_preset_prints_settings_that_load_again(name, cli, tmp_path):
     job = settings.jobs_of(name)[0]
     assert settings.resolve("default", tmp_path / "settings.yaml", job=job) == settings.resolve(name)
     assert name in cli("presets")[1]
+
+
+def test_scoring_takes_defaults_for_the_settings_that_a_model_lacks():
+    assert settings.for_scoring({}) == settings.Settings()
+    edited = {
+        "text": {"cascade": True, "recogniser": "os:getcwd", "from_a_later_release": 1},
+        "synthesis": None,
+    }
+    assert settings.for_scoring(edited) == settings.Settings(text=settings.Text(cascade=True))
+
+
+@pytest.mark.parametrize("edited", [{"text": "none"}, {"text": {"recogniser": 3}}, {"language": ["en"]}])
+def test_scoring_names_a_saved_setting_of_the_wrong_type(edited):
+    with pytest.raises(earwise.ModelError, match=f"The model's settings.*{next(iter(edited))}"):
+        settings.for_scoring(edited)

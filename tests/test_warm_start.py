@@ -56,10 +56,10 @@ def test_an_ensemble_trains_on_in_place_and_remembers_its_calls(text_model, dial
 def test_a_frozen_speech_model_starts_a_tuned_one_with_another_role(call_model):
     config = starting_from(call_model, encoder={"tuned_layers": 1})
     chosen = settings.resolve("default", config, job="conversations")
-    part = encoders.speech(chosen)
-    source = warm_start.load_encoder(chosen, "conversations", {"speech": part})
+    split = encoders.speech(chosen)
+    source = warm_start.load_encoder(chosen, "conversations", {"speech": split})
     roles, size = ["adviser", *call_model.roles], chosen.conversation
-    utterance = {"speech": UtteranceEncoder(part.trained, part.width, size, is_speech=True)}
+    utterance = {"speech": UtteranceEncoder(split.trained, split.width, size, is_speech=True)}
     network = Hierarchy(utterance, size, len(roles), len(call_model.acts))
     load_hierarchy(network, 0, call_model.acts, roles, source)
     loaded = network.state_dict()
@@ -88,9 +88,9 @@ def test_a_model_of_which_nothing_fits_is_refused(start, changes, cause, grammar
 def test_a_file_is_loaded_whole_or_refused(tmp_path):
     def load(**encoder):
         config = {"language": "en", "encoder": {"layers": 2, "weights": str(path), **encoder}}
-        part = encoders.speech(chosen := settings.resolve("default", config))
-        warm_start.load_encoder(chosen, "commands", {"speech": part})
-        return part.trained.state_dict()
+        split = encoders.speech(chosen := settings.resolve("default", config))
+        warm_start.load_encoder(chosen, "commands", {"speech": split})
+        return split.trained.state_dict()
 
     path = tmp_path / "lstm.safetensors"
     with pytest.raises(earwise.SettingsError, match="No such file"):

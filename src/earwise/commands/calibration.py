@@ -8,7 +8,7 @@ from scipy.optimize import minimize
 from earwise.commands.slot_decoders import log_odds
 from earwise.engine.description import Calibration
 
-PRIOR_WEIGHT = 2.0  # With few errors to learn from, the network's own probability stands.
+PRIOR_WEIGHT = 2.0  # An L2 pull towards slope 1 and bias 0, for when validation has few errors.
 
 
 def calibrate(log_probabilities: Sequence[float], correct: Sequence[bool]) -> Calibration:

@@ -15,7 +15,10 @@ from earwise.commands.results import Alternative, Command
 from earwise.core.errors import AudioError, needs_extra, some
 from earwise.core.labels import NO_INTENT, RESPONSE_SLOT, Meaning, Value, fold
 from earwise.core.progress import track
+from earwise.core.seeding import stable_hash
+from earwise.core.settings import for_scoring
 from earwise.data.sources.recordings import Recording, spelled_as_in
+from earwise.grammar.sampling import sample
 from earwise.grammar.tree import Grammar
 
 log = logging.getLogger(__name__)
@@ -79,7 +82,7 @@ def is_right(truth: Meaning | None, result: Command) -> bool:
 
 def score_recordings(model: CommandModel, recordings: Sequence[Recording]) -> CommandScores:
     heard = model.folder.trained_on()
-    outcomes, unreadable, seen = [], [], 0
+    clips, unreadable, seen = [], [], 0
     for recording in track(spelled_as_in(model.schema, recordings), "Scoring", len(recordings)):
         try:
             samples = decoding.read(recording.path, max_seconds=decoding.MAX_CLIP_SECONDS)
@@ -89,22 +92,19 @@ def score_recordings(model: CommandModel, recordings: Sequence[Recording]) -> Co
             samples = np.zeros(1, np.float32)
         seen += decoding.fingerprint(samples) in heard
         truth = recording.meaning and recording.meaning.with_response(None)
-        outcomes.append((str(recording.path), truth, model.predict(samples, decoding.SAMPLE_RATE)))
+        clips.append(Clip(str(recording.path), truth, model.predict(samples, decoding.SAMPLE_RATE)))
     if seen:
         log.warning(
             "The model was trained on %d of these %d clips, so the scores flatter it.", seen, len(recordings)
         )
-    return _scores(model, outcomes, synthetic_voices=False, seen_in_training=seen, unreadable=unreadable)
+    return _scores(model, clips, synthetic_voices=False, seen_in_training=seen, unreadable=unreadable)
 
 
 def score_grammar(model: CommandModel, grammar: Grammar) -> CommandScores:
     """Speak new samples of a commands file."""
     with needs_extra("train"):
-        from earwise.core.seeding import stable_hash
-        from earwise.core.settings import for_scoring
         from earwise.data.synthesis.voices import Cast
         from earwise.engine.training.clips import synthesise
-        from earwise.grammar.sampling import sample
     cast = Cast.for_scoring(grammar.language, for_scoring(model.folder.description.settings).synthesis)
     sentences = sample(grammar, SYNTHETIC_SENTENCES, stable_hash("evaluation"))
     speeches = [cast.speech(sentence.spoken, sentence.seed) for sentence in sentences]
@@ -117,11 +117,11 @@ def score_grammar(model: CommandModel, grammar: Grammar) -> CommandScores:
         alternatives = [replace(other, slots=_with_response(other)) for other in result.alternatives]
         return replace(result, slots=_with_response(result), alternatives=alternatives)
 
-    outcomes = [
-        (speech.text, sentence.meaning, predicted(spoken[speech]))
+    clips = [
+        Clip(speech.text, sentence.meaning, predicted(spoken[speech]))
         for sentence, speech in track(zip(sentences, speeches, strict=True), "Scoring", len(sentences))
     ]
-    return _scores(model, outcomes, synthetic_voices=True)
+    return _scores(model, clips, synthetic_voices=True)
 
 
 def _meaning(result: Command) -> Meaning | None:
@@ -141,11 +141,9 @@ def _value(meaning: Meaning | None, slot: str) -> Value | None:
     return dict(meaning.key[1]).get(fold(slot)) if meaning else None
 
 
-def _scores(
-    model: CommandModel, outcomes: list[tuple[str, Meaning | None, Command]], **rest: Any
-) -> CommandScores:
-    pairs = [(truth, _meaning(result)) for _, truth, result in outcomes if truth]
-    others = [result for _, truth, result in outcomes if not truth]
+def _scores(model: CommandModel, clips: list[Clip], **rest: Any) -> CommandScores:
+    pairs = [(truth, _meaning(result)) for _, truth, result in clips if truth]
+    others = [result for _, truth, result in clips if not truth]
     if unknown := {truth.intent for truth, _ in pairs if truth.key[0] not in map(fold, model.intents)}:
         log.warning(
             "The model has no intent %s. Those clips count as errors.", some(map(repr, sorted(unknown)))
@@ -186,9 +184,9 @@ def _scores(
                 str(_meaning(result) or "not understood"),
                 result.confidence,
             )
-            for clip, truth, result in outcomes
+            for clip, truth, result in clips
             if not is_right(truth, result)
         ],
-        clips=[Clip(*outcome) for outcome in outcomes],
+        clips=clips,
         **rest,
     )

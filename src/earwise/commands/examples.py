@@ -99,8 +99,8 @@ def from_recordings(recordings: list[Recording], settings: Settings) -> list[Exa
 
 def with_counts(settings: Settings, has_grammar: bool) -> Settings:
     """Fill in how much other speech and noise to make."""
-    own, (speech, noises) = settings.synthesis, (600, 300) if has_grammar else (240, 200)
-    counts: dict[str, Any] = {"other_speech": speech, "noises": noises} | own.model_dump(exclude_none=True)
+    given, (speech, noises) = settings.synthesis, (600, 300) if has_grammar else (240, 200)
+    counts: dict[str, Any] = {"other_speech": speech, "noises": noises} | given.model_dump(exclude_none=True)
     return settings.model_copy(update={"synthesis": Synthesis(**counts)})
 
 
@@ -121,7 +121,7 @@ def other_sounds(phrasebook: Phrasebook | None, labels: list[str], settings: Set
 
 
 def talkers(settings: Settings) -> list[Speech]:
-    """The same for every grammar, so that an edit leaves the cached babble valid."""
+    """The speech that babble is mixed from. It ignores the grammar, so an edit leaves the cache valid."""
     speeches = _other_speech(settings)
     return [speech for speech in speeches if len(speech.text.split()) > 6][:TALKERS]
 

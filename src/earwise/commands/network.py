@@ -131,7 +131,7 @@ class SlotModel(nn.Module):
         return [d.get_submodule("classifier")(e) for d, e in zip(self.decoders, embeddings, strict=True)]
 
     def forward(self, frames: Tensor, mask: Tensor | None = None) -> Any:
-        """The logits of every part of every slot of the schema, end to end, and then those of any CTC head."""
+        """The logits of every part of every slot of the schema, end to end, then those of any CTC head."""
         shared, mask = self.share(frames, mask)
         logits = torch.cat(self.classify(self.pool(shared, mask)), dim=1)
         if not self.decodes_intent:

@@ -76,7 +76,7 @@ class SlotObjective(nn.Module):
         return targets[:, -sum(sizes) :].split(sizes, dim=1)
 
     def clipped_apart(self) -> list[nn.Parameter]:
-        """Clipped with the rest, C_adv's gradient would change the size of everyone's step."""
+        """C_adv's parameters. If they were clipped with the rest, their gradient would scale the others'."""
         return [parameter for _, _, pair in self.pairs for parameter in pair.c_adv.parameters()]
 
     def forward(self, frames: Tensor, mask: Tensor, targets: Tensor) -> Tensor:
@@ -96,7 +96,7 @@ class SlotObjective(nn.Module):
 
 
 def choose_adversaries(slots: list[Slot], y: list[np.ndarray], named: dict[str, str]) -> dict[int, int]:
-    """Pair each slot with the one that tells most about it, as the paper pairs action and object.
+    """Pair each slot with the one of highest mutual information, as the paper pairs action and object.
 
     `y` holds each slot's targets in the commands: [clips, parts]. Slots that never vary, or are never
     filled together, are not paired.

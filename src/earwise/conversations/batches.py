@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from earwise.conversations import examples as call_examples
+from earwise.conversations import examples
 from earwise.conversations.model import who_speaks
 from earwise.conversations.network import WindowBatch, drop_frame
 from earwise.core.labels import letters
@@ -31,19 +31,21 @@ class Stretch:
 
 
 def stretches_of(
-    calls: list[LabelledCall], parts: dict[str, SplitEncoder], settings: Settings
+    calls: list[LabelledCall], split_encoders: dict[str, SplitEncoder], settings: Settings
 ) -> list[Stretch]:
     frames = {}
-    if "speech" in parts:
-        frames["speech"] = iter(call_examples.speech_frames(calls, parts["speech"], settings))
-    if "text" in parts:
-        frames["text"] = iter(call_examples.text_frames(calls, parts["text"], torch.get_num_threads()))
+    if "speech" in split_encoders:
+        frames["speech"] = iter(examples.speech_frames(calls, split_encoders["speech"], settings))
+    if "text" in split_encoders:
+        frames["text"] = iter(examples.text_frames(calls, split_encoders["text"], torch.get_num_threads()))
     stretches = []
     for call in calls:
-        own = {kind: list(itertools.islice(versions, len(call.turns))) for kind, versions in frames.items()}
+        call_frames = {
+            kind: list(itertools.islice(versions, len(call.turns))) for kind, versions in frames.items()
+        }
         labelled = [index for index, turn in enumerate(call.turns) if turn.acts is not None]
         pieces = np.array_split(labelled, -(-len(labelled) // STRETCH_TURNS))
-        stretches += [Stretch(call, piece.tolist(), own) for piece in pieces]
+        stretches += [Stretch(call, piece.tolist(), call_frames) for piece in pieces]
     return stretches
 
 
@@ -86,7 +88,7 @@ class Batcher:
                 targets.append([act in (turns[current].acts or ()) for act in self.acts])
         inputs = {
             kind: _in_groups(
-                [self._frames(stretches[own].frames[kind][index], kind) for own, index in numbers]
+                [self._frames(stretches[position].frames[kind][index], kind) for position, index in numbers]
             )
             for kind in self.kinds
         }

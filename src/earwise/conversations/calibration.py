@@ -6,7 +6,7 @@ import numpy as np
 
 from earwise.conversations.evaluate import macro_f1, micro_f1
 
-FEWEST_EXAMPLES = 10  # of an act, for a threshold of its own
+FEWEST_EXAMPLES = 10  # An act with fewer examples keeps the default threshold.
 WORTHWHILE_GAIN = 0.005
 
 

@@ -45,7 +45,7 @@ def draft(folder: Path, output: Path, speakers: list[str] | None, settings: Sett
         if not found:
             raise SourceError(f"{folder}: no turn was found in it.")
         texts = transcriber.transcribe(sounds)
-    # The mark at the start of "utf-8-sig" tells spreadsheets the encoding.
+    # "utf-8-sig" writes a byte order mark, from which spreadsheets detect the encoding.
     with output.open("x", newline="", encoding="utf-8-sig") as file:
         writer = csv.writer(file)
         writer.writerow(COLUMNS)

@@ -49,8 +49,8 @@ class ActScores:
 def table(turns: Sequence[Collection[str]], acts: Sequence[str]) -> np.ndarray:
     """Whether each turn has each act: [turns, acts]."""
     columns = [fold(act) for act in acts]
-    rows = ({fold(act) for act in own} for own in turns)
-    return np.array([[act in own for act in columns] for own in rows], bool).reshape(len(turns), len(acts))
+    rows = ({fold(act) for act in turn_acts} for turn_acts in turns)
+    return np.array([[act in row for act in columns] for row in rows], bool).reshape(len(turns), len(acts))
 
 
 def micro_f1(truth: np.ndarray, found: np.ndarray) -> float:
@@ -65,7 +65,7 @@ def macro_f1(truth: np.ndarray, found: np.ndarray) -> float:
 def compare(
     labels: Sequence[Collection[str]], predictions: Sequence[Collection[str]], calls: int
 ) -> ActScores:
-    names = sorted({fold(act): act for own in [*predictions, *labels] for act in own}.values())
+    names = sorted({fold(act): act for turn_acts in [*predictions, *labels] for act in turn_acts}.values())
     truth, found = table(labels, names), table(predictions, names)
     acts = {
         name: {
@@ -119,8 +119,8 @@ def warn_of_unknown_acts(calls: list[LabelledCall], acts: Sequence[str]) -> None
         for act in turn.acts or ():
             if fold(act) not in known:
                 places[act].append(turn.place)
-    for act, own in places.items():
-        log.warning("%s: training never saw the act '%s', so it counts as missed.", some(own, 3), act)
+    for act, act_places in places.items():
+        log.warning("%s: training never saw the act '%s', so it counts as missed.", some(act_places, 3), act)
 
 
 def _completed(model: ConversationModel, calls: list[LabelledCall]) -> list[LabelledCall]:
@@ -134,7 +134,7 @@ def _completed(model: ConversationModel, calls: list[LabelledCall]) -> list[Labe
     if not lacking:
         return calls
     with needs_extra("train"):
-        from earwise.conversations import examples as call_examples
+        from earwise.conversations import completion
     if model.reads_text:
-        return call_examples.with_text(calls, settings, "cpu", settings.text.cascade)[0]
-    return call_examples.with_audio(calls, settings)
+        return completion.with_text(calls, settings, "cpu", settings.text.cascade)[0]
+    return completion.with_audio(calls, settings)

@@ -24,7 +24,7 @@ from earwise.engine.thresholds import Thresholds
 log = logging.getLogger(__name__)
 
 MAX_TEXT_CHARACTERS = 100_000
-# How a turn of the window stands to the current one.
+# The relation of each turn in the window to the current turn.
 BEFORE_THE_CALL, UNKNOWN_SPEAKER, SAME_SPEAKER, OTHER_SPEAKER = range(RELATIONS := 4)
 
 
@@ -40,7 +40,7 @@ def who_speaks(speakers: Sequence[str | None], roles: Sequence[str], size: int) 
 
 
 def _check_times(turn: Segment, place: str) -> None:
-    """For times that cut no audio, so the limit on a turn's length does not apply."""
+    """Check times that only label a turn. They cut no audio, so the limit on its length does not apply."""
     start = turn.start or 0
     if not 0 <= start < math.inf:
         raise SourceError(f"{place}: its start, {start:g} s, is not a time in the call.")

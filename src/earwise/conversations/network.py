@@ -32,9 +32,9 @@ def l_euc(u_s: Tensor, u_t: Tensor) -> Tensor:
 def l_con(u_s: Tensor, u_t: Tensor, temperature: float, wording: Tensor) -> Tensor:
     """The symmetric contrastive loss. Turns of one `wording` [batch] are not each other's negatives."""
     s = F.normalize(u_s.float(), dim=1) @ F.normalize(u_t.float(), dim=1).T / temperature
-    own = torch.arange(len(s), device=s.device)
-    s = s.masked_fill((wording[:, None] == wording) & (own[:, None] != own), -torch.inf)
-    return (F.cross_entropy(s, own) + F.cross_entropy(s.T, own)) / 2
+    diagonal = torch.arange(len(s), device=s.device)
+    s = s.masked_fill((wording[:, None] == wording) & (diagonal[:, None] != diagonal), -torch.inf)
+    return (F.cross_entropy(s, diagonal) + F.cross_entropy(s.T, diagonal)) / 2
 
 
 class UtteranceEncoder(nn.Module):
@@ -135,7 +135,7 @@ class Hierarchy(nn.Module):
         return self.conversation(self.windows(batch, kind), batch.roles, batch.relations).float()
 
     def forward(self, batch: WindowBatch) -> Tensor:
-        """The training loss. Validation takes the squared error: cross entropy rises long before F1 peaks."""
+        """The loss. Validation uses squared error, because cross entropy rises long before F1 peaks."""
         if not self.training:
             [kind] = batch.inputs
             return (self.logits(batch, kind).sigmoid() - batch.acts).square().sum(dim=1).mean()
@@ -144,7 +144,7 @@ class Hierarchy(nn.Module):
         losses = [F.binary_cross_entropy_with_logits(x, batch.acts, reduction="sum") for x in logits]
         total = torch.stack(losses).sum() / len(batch.acts)
         if len(u) == 2:
-            # Knowledge is to flow from text to speech, and not back.
+            # The text vector is detached, so that the tying losses move only the speech encoder.
             u_s, u_t = u["speech"][:, -1], u["text"][:, -1].detach()
             total = total + self.size.l_euc * l_euc(u_s, u_t)
             total = total + self.size.l_con * l_con(u_s, u_t, self.size.temperature, batch.wording)
@@ -163,4 +163,4 @@ class JointConversation(nn.ModuleList):
 
     def forward(self, turns: Tensor, roles: Tensor, relations: Tensor) -> Tensor:
         parts = zip(self, turns.chunk(len(self), dim=2), strict=True)
-        return torch.stack([member(own, roles, relations) for member, own in parts]).mean(dim=0)
+        return torch.stack([member(vectors, roles, relations) for member, vectors in parts]).mean(dim=0)

@@ -10,8 +10,7 @@ import torch
 from accelerate import Accelerator
 from accelerate.utils import send_to_device
 
-from earwise.conversations import evaluate as scoring
-from earwise.conversations import examples as call_examples
+from earwise.conversations import completion, evaluate, examples
 from earwise.conversations.batches import Batcher, Stretch, stretches_of
 from earwise.conversations.calibration import tune_thresholds
 from earwise.conversations.model import ConversationModel
@@ -23,6 +22,7 @@ from earwise.data.sources.turns import LabelledCall
 from earwise.engine import description
 from earwise.engine.thresholds import Thresholds
 from earwise.engine.training import encoders, export, trainer, warm_start
+from earwise.engine.training.encoders import SplitEncoder
 
 log = logging.getLogger(__name__)
 
@@ -33,12 +33,12 @@ MEMBERS_FOR_FEW_CALLS = 3
 class TrainedHierarchy:
     settings: Settings
     members: list[Hierarchy]  # trained apart, and averaged
-    parts: dict[str, encoders.SplitEncoder]
+    encoders: dict[str, SplitEncoder]  # by the kind of input: "speech" or "text"
     batcher: Batcher  # for prediction
     heard: list[LabelledCall]
     held_out: list[Stretch]
     outcome: trainer.TrainingState
-    trial: scoring.ActScores | None = None
+    trial: evaluate.ActScores | None = None
 
     @property
     def kind(self) -> str:
@@ -62,53 +62,59 @@ class TrainedHierarchy:
 
 
 def learn(sources: ConversationData, settings: Settings, accelerator: Accelerator) -> TrainedHierarchy:
-    calls, held_out, is_few = call_examples.split(sources.calls, settings)
+    calls, held_out, is_few = examples.split(sources.calls, settings)
     acts = set().union(*(call.acts for call in calls if call.key not in held_out))
     Thresholds(sorted(acts), settings.threshold, {}).changed(None, settings.thresholds)
-    scoring.warn_of_unknown_acts(calls, sorted(acts))
+    evaluate.warn_of_unknown_acts(calls, sorted(acts))
     inputs, language = (
         settings.conversation.inputs,
-        settings.language or call_examples.written_language(calls),
+        settings.language or examples.written_language(calls),
     )
     settings = settings.model_copy(update={"language": language})
     with accelerator.local_main_process_first():
         if inputs != "text":
-            call_examples.check_audio(sources.calls)
+            examples.check_audio(sources.calls)
         written = calls
         if inputs != "speech":
             everywhere = settings.text.recognised
-            written, language = call_examples.with_text(calls, settings, accelerator.device, everywhere)
+            written, language = completion.with_text(calls, settings, accelerator.device, everywhere)
             settings = settings.model_copy(update={"language": language})
         torch.manual_seed(settings.seed)
         builders = {"speech": encoders.speech, "text": encoders.text}
-        parts = {kind: build(settings) for kind, build in builders.items() if inputs in (kind, "both")}
-        start = warm_start.load_encoder(settings, "conversations", parts)
-        stretches = stretches_of(written, parts, settings)
-    held = {id(own) for call, own in zip(calls, written, strict=True) if call.key in held_out}
+        split_encoders = {
+            kind: build(settings) for kind, build in builders.items() if inputs in (kind, "both")
+        }
+        start = warm_start.load_encoder(settings, "conversations", split_encoders)
+        stretches = stretches_of(written, split_encoders, settings)
+    held = {id(transcribed) for call, transcribed in zip(calls, written, strict=True) if call.key in held_out}
     train, valid = ([s for s in stretches if (id(s.call) in held) == side] for side in (False, True))
     size, trial = settings.conversation, None
     if is_few and valid and size.trial:
         log.info("With so few calls, a trial model is scored on some, and the real one learns from all.")
-        found = _fit(train, [], copy.deepcopy(parts), calls, settings, accelerator, 1, start).acts(valid)
-        trial = scoring.compare(labels(valid), found, len(held))
+        found = _fit(train, [], copy.deepcopy(split_encoders), calls, settings, accelerator, 1, start).acts(
+            valid
+        )
+        trial = evaluate.compare(true_acts(valid), found, len(held))
     if is_few:
         train, valid = stretches, []
-    is_frozen = not any(encoders.count(part.trained) for part in parts.values())
+    is_frozen = not any(encoders.count(encoder.trained) for encoder in split_encoders.values())
     members = size.members or (MEMBERS_FOR_FEW_CALLS if is_few and is_frozen else 1)
-    return replace(_fit(train, valid, parts, calls, settings, accelerator, members, start), trial=trial)
+    return replace(
+        _fit(train, valid, split_encoders, calls, settings, accelerator, members, start), trial=trial
+    )
 
 
-def labels(stretches: Sequence[Stretch]) -> list[tuple[str, ...]]:
+def true_acts(stretches: Sequence[Stretch]) -> list[tuple[str, ...]]:
     return [stretch.call.turns[index].acts or () for stretch in stretches for index in stretch.current]
 
 
 def package(learned: TrainedHierarchy) -> tuple[description.Description, dict[str, bytes]]:
-    settings, size, part = learned.settings, learned.settings.conversation, learned.parts[learned.kind]
+    settings, size, encoder = learned.settings, learned.settings.conversation, learned.encoders[learned.kind]
     acts, members = learned.batcher.acts, learned.members
     given = Thresholds(acts, settings.threshold, {}).changed(None, settings.thresholds)
     about = description.Description(
         language=settings.language,
-        features=part.features,
+        features=encoder.features,
         job=description.Conversations(
             acts=acts, roles=learned.batcher.roles, history=size.history, tuned_thresholds=_tuned(learned)
         ),
@@ -118,7 +124,7 @@ def package(learned: TrainedHierarchy) -> tuple[description.Description, dict[st
     )
     joint = JointUtterance(member.utterance[learned.kind] for member in members)
     conversation = JointConversation(member.conversation for member in members)
-    utterance = export.to_onnx(joint, frames=torch.zeros(1, 101, part.input_width))
+    utterance = export.to_onnx(joint, frames=torch.zeros(1, 101, encoder.input_width))
     if settings.int8 and len(utterance) > export.LARGE_BYTES:
         utterance = export.to_int8(utterance)
     roles, relations = torch.zeros(2, 1, size.history + 1, dtype=torch.long)
@@ -129,7 +135,7 @@ def package(learned: TrainedHierarchy) -> tuple[description.Description, dict[st
     }
     weights = joint.state_dict(prefix="utterance.") | conversation.state_dict(prefix="conversation.")
     heard = sorted({key for call in learned.heard for key in (call.key, call.text_key)})
-    return about, {role: path.read_bytes() for role, path in part.files.items()} | {
+    return about, {role: path.read_bytes() for role, path in encoder.files.items()} | {
         "utterance.onnx": utterance,
         "conversation.onnx": export.to_onnx(conversation, free=[[]] * len(window), **window),
         "weights.safetensors": export.to_safetensors(weights),
@@ -142,17 +148,17 @@ def summarise(model: ConversationModel, learned: TrainedHierarchy, sources: Conv
         is_voiced = not model.reads_text and any(t.audio is None for c in learned.heard for t in c.turns)
         log.info("The trial model: %s", replace(learned.trial, synthetic_voices=is_voiced).headline())
     if held_out := list({id(stretch.call): stretch.call for stretch in learned.held_out}.values()):
-        voiced = held_out if model.reads_text else call_examples.with_audio(held_out, learned.settings, False)
-        scores = replace(scoring.score(model, voiced, warns=False), synthetic_voices=voiced != held_out)
+        voiced = held_out if model.reads_text else completion.with_audio(held_out, learned.settings, False)
+        scores = replace(evaluate.score(model, voiced, warns=False), synthetic_voices=voiced != held_out)
         log.info("Validation: %s", scores.headline())
     if tests := [call for call in sources.calls if call.split == "test" and call.labelled]:
-        log.info("Test split: %s", scoring.score(model, tests).headline())
+        log.info("Test split: %s", evaluate.score(model, tests).headline())
 
 
 def _fit(
     train: list[Stretch],
     valid: list[Stretch],
-    parts: dict[str, encoders.SplitEncoder],
+    split_encoders: dict[str, SplitEncoder],
     heard: list[LabelledCall],
     settings: Settings,
     accelerator: Accelerator,
@@ -160,22 +166,25 @@ def _fit(
     start: warm_start.SavedModel | None,
 ) -> TrainedHierarchy:
     size, taught = settings.conversation, list({id(stretch.call): stretch.call for stretch in train}.values())
-    acts, roles = sorted(set().union(*(call.acts for call in taught))), call_examples.roles(taught)
-    batcher, members, outcomes = Batcher(size, acts, roles, list(parts)[:1]), [], []
-    data = replace(batcher, kinds=list(parts), varied=True).data(train), batcher.data(valid)
+    acts, roles = sorted(set().union(*(call.acts for call in taught))), examples.roles(taught)
+    batcher, members, outcomes = Batcher(size, acts, roles, list(split_encoders)[:1]), [], []
+    data = replace(batcher, kinds=list(split_encoders), varied=True).data(train), batcher.data(valid)
     for number in range(count):
-        own = parts if number == count - 1 else copy.deepcopy(parts)
+        member_encoders = split_encoders if number == count - 1 else copy.deepcopy(split_encoders)
         seeded = settings.model_copy(update={"seed": count * settings.seed + number})
         torch.manual_seed(seeded.seed)
         utterance = {
-            kind: UtteranceEncoder(p.trained, p.width, size, kind == "speech") for kind, p in own.items()
+            kind: UtteranceEncoder(p.trained, p.width, size, kind == "speech")
+            for kind, p in member_encoders.items()
         }
         members.append(Hierarchy(utterance, size, len(roles), len(acts)))
         load_hierarchy(members[-1], number, acts, roles, start)
-        pretrained = [parameter for part in own.values() for parameter in part.pretrained_parameters]
+        pretrained = [
+            parameter for encoder in member_encoders.values() for parameter in encoder.pretrained_parameters
+        ]
         outcomes.append(trainer.fit(members[-1], *data, seeded, accelerator, pretrained))
-    outcome = replace(outcomes[-1], seconds=sum(own.seconds for own in outcomes))
-    return TrainedHierarchy(settings, members, parts, batcher, heard, valid, outcome)
+    outcome = replace(outcomes[-1], seconds=sum(state.seconds for state in outcomes))
+    return TrainedHierarchy(settings, members, split_encoders, batcher, heard, valid, outcome)
 
 
 def _tuned(learned: TrainedHierarchy) -> dict[str, float]:
@@ -183,7 +192,7 @@ def _tuned(learned: TrainedHierarchy) -> dict[str, float]:
     if not held_out or not learned.settings.conversation.tune_thresholds:
         return {}
     calls = [stretch.call.key for stretch in held_out for _ in stretch.current]
-    truth = scoring.table(labels(held_out), acts)
+    truth = evaluate.table(true_acts(held_out), acts)
     found = tune_thresholds(learned.scores(held_out), truth, calls, learned.settings.threshold)
     if found is None:
         return {}

@@ -18,7 +18,7 @@ from earwise.core.errors import SettingsError
 from earwise.core.seeding import stable_hash
 
 DEFAULT_GIGABYTES = 10
-CLOCK_SLACK_SECONDS = 2  # Some file systems keep times no finer.
+CLOCK_SLACK_SECONDS = 2  # the coarsest resolution of file times, which is FAT's
 
 
 def folder() -> Path:
@@ -36,7 +36,7 @@ class Cache:
         return self.root / name[:2] / name
 
     def put(self, key: object, write: Callable[[Path], object]) -> None:
-        """An entry is whole or absent, whatever kills the run."""
+        """Write the entry atomically, so that a killed run leaves no partial entry."""
         path = self.path(key)
         path.parent.mkdir(exist_ok=True)
         handle, partial = tempfile.mkstemp(dir=path.parent, suffix=".partial")
@@ -48,7 +48,7 @@ class Cache:
             Path(partial).unlink(missing_ok=True)
 
     def has(self, key: object) -> bool:
-        """Also marks the entry as used."""
+        """Whether the entry exists. This also marks it as recently used."""
         with suppress(FileNotFoundError):
             os.utime(self.path(key))
             return True
@@ -63,7 +63,7 @@ class Cache:
     def array(self, key: object, make: Callable[[], np.ndarray]) -> Path:
         def write(path: Path) -> None:
             np.save(content := io.BytesIO(), make().astype(np.float16))
-            path.write_bytes(content.getbuffer())  # Unlike NumPy's own writing, this names a full disk.
+            path.write_bytes(content.getbuffer())  # np.save's error would not say that the disk is full.
 
         return self.file(key, write)
 
@@ -78,14 +78,14 @@ class Cache:
 
     @contextmanager
     def in_use(self) -> Iterator[None]:
-        """Keeps other runs from deleting what this one uses, and brings the cache within its bound after."""
+        """Keep other runs from deleting the entries that this one uses, and prune the cache afterwards."""
         try:
             max_bytes = float(os.environ.get("EARWISE_CACHE_GB") or DEFAULT_GIGABYTES) * 1e9
         except ValueError:
             raise SettingsError("EARWISE_CACHE_GB must be a number, such as 20.") from None
         with FileLock(self.root / f"{time.time():.0f}-{uuid.uuid4().hex}.lock"):
             yield
-        self.prune(max_bytes)  # Not after a failure: the next run wants all that this one made.
+        self.prune(max_bytes)  # A failed run skips this, so that a retry finds all of its entries.
 
     def prune(self, max_bytes: float) -> None:
         """Delete the entries that were used longest ago, until the rest fit."""
@@ -98,7 +98,7 @@ class Cache:
                     excess -= size
 
     def _oldest_run(self) -> float:
-        """When it began. The system releases the lock of a run that was killed."""
+        """The start time of the oldest live run. A killed run holds no lock, so its file is deleted."""
         began = math.inf
         for path in self.root.glob("*.lock"):
             try:

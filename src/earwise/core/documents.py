@@ -17,7 +17,7 @@ MAX_MEGABYTES = 5
 MAX_NODES = 2_000_000
 _TAG_PREFIX = "tag:yaml.org,2002:"
 
-# Only numbers that print back as they were typed, so that 007, 1.10 and 12:30 stay words.
+# A scalar is a number only if it prints back as it was typed, so 007, 1.10 and 12:30 stay strings.
 INTEGER = re.compile(r"(0|-?[1-9][0-9]{0,14})\Z")
 DECIMAL = re.compile(r"-?(0|[1-9][0-9]{0,14})\.([0-9]{0,8}[1-9]|0)\Z")
 

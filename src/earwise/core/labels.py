@@ -13,7 +13,7 @@ V = TypeVar("V", bound=Value)
 
 NO_INTENT = ""  # The one intent of recordings that are labelled with slots alone.
 FROM_CONTEXT = "$context"  # The value of a slot that the listening device must supply, as in "in here".
-DEVICE_SLOT = "name"  # Home Assistant's
+DEVICE_SLOT = "name"  # The slot in which Home Assistant's templates name a device.
 FREE_TEXT = "$text"  # Among a slot's values, it stands for any words.
 RESPONSE_SLOT = "$response"  # It tells "are all doors locked" from "is any door locked".
 
@@ -70,7 +70,7 @@ class Meaning:
         return str(self.slots[RESPONSE_SLOT]) if RESPONSE_SLOT in self.slots else None
 
     def with_response(self, response: str | None) -> "Meaning":
-        """None gives the slots as users see them."""
+        """A copy with this response. None removes the response slot, which users never see."""
         slots = {name: value for name, value in self.slots.items() if name != RESPONSE_SLOT}
         return replace(self, slots=slots if response is None else slots | {RESPONSE_SLOT: response})
 

@@ -1,4 +1,4 @@
-"""Random choices that follow from names, so that changing one thing leaves the other choices as they were."""
+"""Random generators seeded by content, so that editing one input leaves the other inputs' choices alone."""
 
 import hashlib
 from collections.abc import Sequence

@@ -8,7 +8,7 @@ from pydantic import Field, field_validator, model_validator
 
 from earwise.core import plugins
 from earwise.core.documents import Record, read_yaml, validate
-from earwise.core.errors import SettingsError, choices, some
+from earwise.core.errors import ModelError, SettingsError, choices, some
 
 Count = Annotated[int, Field(ge=0)]
 Size = Annotated[int, Field(gt=0)]
@@ -34,7 +34,7 @@ class Blocks(Record):
     heads: Size = 4
     feed_forward_ratio: Size = 2
     dropout: Dropout = 0.0
-    # Both are as in the Conformer paper. Without them, a block is quicker and needs no large batches.
+    # The Conformer paper uses both of these. Without them, a block is faster and works with small batches.
     batch_norm: bool = False
     relative_positions: bool = False
 
@@ -70,7 +70,7 @@ class Encoder(Pretrained):
 
     size: Blocks = Blocks()  # of "conformer" and "lstm"
     channels: Size | None = None  # of the Conformer's subsampling; by default, its width
-    noise_adapter: bool = False  # Only the whole of whisper-tiny.en, frozen, has one.
+    noise_adapter: bool = False  # Applies only to whisper-tiny.en with all of its layers frozen.
     speech_finder: bool = False  # For whisper-tiny.en, if silence is trimmed.
     weights: str | None = None  # to start from: an encoder's .safetensors file, or a model folder
 
@@ -156,11 +156,10 @@ class Conversation(Blocks):
     l_euc: Weight = 0.0
     l_con: Weight = 1.0
     temperature: Positive = 0.07
-    hidden_speakers: Share = (
-        0.3  # of training calls: half lose their roles, and half all that tells who speaks
-    )
+    # The share of training calls whose roles are hidden. Half of those lose speaker changes too, as in mono.
+    hidden_speakers: Share = 0.3
     members: Size | None = None  # networks to average; by default, several where calls are few
-    trial: bool = True  # Where calls are few, estimate the scores with a model that leaves some out.
+    trial: bool = True  # With few calls, estimate the scores with an extra model that holds some out.
     tune_thresholds: bool = True
 
 
@@ -207,18 +206,24 @@ class Settings(Record):
 
     @property
     def resolved_data_seed(self) -> int:
+        """The seed of synthesis, augmentation and the validation split."""
         return self.seed if self.data_seed is None else self.data_seed
 
 
 def for_scoring(saved: dict[str, Any]) -> Settings:
-    """The few settings of a saved model that scoring follows. The others may be unknown to this release."""
+    """The few settings of a saved model that scoring uses. Those that are missing take their defaults.
+
+    The rest are not read, because another release may have written keys that this one does not know.
+    """
     wanted = {"text": ("recogniser", "cascade"), "synthesis": ("piper_share", "piper_voices", "test_voices")}
-    values = {part: {key: saved[part][key] for key in keys} for part, keys in wanted.items()}
-    if plugins.is_function(
-        values["text"]["recogniser"] or ""
-    ):  # A model folder must never choose code to run.
-        values["text"]["recogniser"] = None
-    return Settings.model_validate(values | {"language": saved["language"]})
+    values = {"language": saved.get("language")}
+    for section, keys in wanted.items():
+        given = saved.get(section)
+        values[section] = {key: given.get(key) for key in keys} if isinstance(given, dict) else given
+    settings = validate(Settings, values, "The model's settings", ModelError)
+    if plugins.is_function(settings.text.recogniser or ""):  # A model folder must never choose code to run.
+        return settings.model_copy(update={"text": settings.text.model_copy(update={"recogniser": None})})
+    return settings
 
 
 def presets() -> dict[str, dict[str, Any]]:

@@ -18,10 +18,10 @@ def hold_out(groups: Sequence[str], labels: Sequence[Set[object]], share: float,
     for group in sorted(members, key=lambda group: stable_hash(seed, group)):
         if count >= share * len(groups):
             break
-        own = Counter(label for index in members[group] for label in labels[index])
+        group_counts = Counter(label for index in members[group] for label in labels[index])
         fits = count + len(members[group]) <= MOST_HELD_OUT * len(groups)
-        if fits and all(left[label] > number for label, number in own.items()):
-            left -= own
+        if fits and all(left[label] > number for label, number in group_counts.items()):
+            left -= group_counts
             chosen.add(group)
             count += len(members[group])
     return [group in chosen for group in groups]

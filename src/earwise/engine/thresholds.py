@@ -1,4 +1,4 @@
-"""The score from which an intent or an act counts."""
+"""The lowest score at which an intent or an act is accepted."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -11,8 +11,8 @@ from earwise.core.labels import fold
 class Thresholds:
     labels: Sequence[str]
     default: float
-    by_label: Mapping[str, float]  # the user's
-    tuned: Mapping[str, float] = field(default_factory=dict)  # training's, in place of the default
+    by_label: Mapping[str, float]  # set by the user
+    tuned: Mapping[str, float] = field(default_factory=dict)  # fitted in training; they override `default`
 
     def changed(self, threshold: float | None, by_label: Mapping[str, float] | None) -> "Thresholds":
         """A new `threshold` holds for every label that the user has not given one of its own."""

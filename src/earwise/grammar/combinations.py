@@ -36,7 +36,7 @@ def of_placed_template(template: Template, done: dict[Node, list[Combination]]) 
 
 
 def of_template(template: Template, done: dict[Node, list[Combination]]) -> list[Combination]:
-    """`done` remembers the nodes that templates share."""
+    """The combinations that a template allows. `done` caches those of nodes that templates share."""
 
     def allowed(node: Node) -> list[Combination]:
         if node not in done:
@@ -85,7 +85,7 @@ def exactly(meaning: Meaning) -> tuple[str, Combination]:
 
 
 def schema(allowed: list[tuple[str, Combination]]) -> Schema:
-    """Number the options. Of labels that differ only in case or spacing, the first spelling is kept."""
+    """Give each option an index. Labels that differ only in case or spacing keep their first spelling."""
     names = distinct(name for _, combination in allowed for name in combination)
     if len(names) > MAX_SLOTS:
         raise SourceError(f"There are {len(names)} slots, and the limit is {MAX_SLOTS}.")
@@ -93,7 +93,7 @@ def schema(allowed: list[tuple[str, Combination]]) -> Schema:
     for intent, combination in allowed:
         by_name = {fold(name): options for name, options in combination.items()}
         rows.append([frozenset([intent]), *(by_name.get(fold(name), ONLY_ABSENT) for name in names)])
-    if not rows:  # Every sentence waits for a list to be filled.
+    if not rows:  # Every sentence uses a list that is still empty.
         return Schema(slots=[Slot(name="intent")], combinations=[])
     slots, columns = [], []
     for name, column in zip(["intent", *names], zip(*rows, strict=True), strict=True):

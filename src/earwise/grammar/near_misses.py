@@ -26,7 +26,7 @@ _SUBJECTS = ("i", "i'd", "we", "we'd")  # A negation follows these, and comes be
 
 
 def near_miss(command: Sentence, grammar: Grammar, readings: Readings, words: Words) -> Sentence | None:
-    """Spoil a command in one of several ways, or give None where that fails."""
+    """Alter a command at random so that it is no longer one. Gives None if the alteration fails."""
     rng = generator(command.seed, "near miss")
     seed = stable_hash(command.seed, "near miss")
     for _ in range(5):
@@ -40,7 +40,7 @@ def near_miss(command: Sentence, grammar: Grammar, readings: Readings, words: Wo
         if kind < 0.3:
             tokens = tokens[:cut]
         elif kind < 0.38:
-            tokens = tokens[max(cut, len(tokens) // 2) :]  # A command with its first word lost is still one.
+            tokens = tokens[max(cut, len(tokens) // 2) :]  # Losing only the first word would leave a command.
         elif kind < 0.8 and negations:
             place = int(rng.random() < (0.9 if tokens[0].lower() in _SUBJECTS else 0.2))
             tokens.insert(place, one_of(negations, rng))
@@ -62,7 +62,7 @@ def _unlisted_value(
     index, blank = one_of(places, rng)
     ranges = [entry for entry in blank.entries if isinstance(entry, Range)]
     if ranges and rng.random() < 0.6:
-        # The bound is that of all the slot's ranges, since its decoder serves them all.
+        # One decoder serves all of the slot's ranges, so the bound is taken over all of them.
         blanks = [other for t in grammar.templates for other in t.body.blanks if other.slot == blank.slot]
         stop = max(e.numbers.stop for other in blanks for e in other.entries if isinstance(e, Range))
         number = stop + int((9 * abs(stop) + 2) ** rng.random())

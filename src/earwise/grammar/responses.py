@@ -1,4 +1,4 @@
-"""A template's response as part of its meaning, where the intent and slots do not tell it."""
+"""Makes a template's response part of its meaning, where the intent and slots do not determine it."""
 
 import itertools
 from collections import defaultdict
@@ -12,9 +12,9 @@ from earwise.grammar.tree import Node, Template
 
 
 def with_response_slots(templates: list[Template]) -> list[Template]:
-    """Give a fixed slot to the templates that can mean the same as one with another response.
+    """Add a fixed response slot to templates that share a meaning but differ in their response.
 
-    It spreads along shared meanings, so that no meaning occurs both with the slot and without it.
+    Any template that shares a meaning with those gets it too, so no meaning occurs with and without it.
     """
     by_intent = defaultdict(list)
     for template in templates:

@@ -36,7 +36,7 @@ WILDCARD_WEIGHT = 8
 SKIP_WORD_CHANCE = 0.15
 STAND_INS = ("apples", "bread", "coffee", "music", "paper", "pasta", "rain", "summer", "tickets", "window")
 
-Words = Callable[[int, np.random.Generator], str]  # that many random words
+Words = Callable[[int, np.random.Generator], str]  # Gives the requested number of random words.
 
 
 @dataclass(frozen=True)
@@ -128,7 +128,7 @@ def _targets(grammar: Grammar) -> tuple[dict[object, _Target], dict[object, _Tar
 
 @dataclass
 class _Drawing:
-    """The drawing of one sentence."""
+    """Holds the random choices and the words while one sentence is sampled."""
 
     grammar: Grammar
     target: _Target

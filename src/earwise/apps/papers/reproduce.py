@@ -60,7 +60,7 @@ class Result:
         ]
 
     def caption(self) -> str:
-        runs = [run for _, own in self.rows.values() for run in own]
+        runs = [run for _, row_runs in self.rows.values() for run in row_runs]
         voices = "; synthetic voices" * any(run["synthetic_voices"] for run in runs)
         return f"{self.title}. In per cent; seeds: {len(runs) // len(self.rows)}{voices}."
 

@@ -10,13 +10,12 @@ from sklearn.model_selection import KFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from earwise.commands import examples as command_examples
-from earwise.commands import train as commands
-from earwise.commands.examples import Example
-from earwise.conversations import evaluate as acts
-from earwise.conversations import examples as call_examples
-from earwise.conversations import train as conversations
+from earwise.commands.examples import Example, checked
+from earwise.commands.train import Learned, encode
+from earwise.conversations import completion
 from earwise.conversations.batches import stretches_of
+from earwise.conversations.evaluate import compare
+from earwise.conversations.train import TrainedHierarchy, true_acts
 from earwise.core.labels import Meaning, Value, fold
 from earwise.core.seeding import stable_hash
 from earwise.core.settings import Pdse, Settings
@@ -41,11 +40,11 @@ class Scored:
 
 
 @torch.no_grad()
-def score_commands(learned: commands.Learned, test: CommandData, device: torch.device) -> Scored:
+def score_commands(learned: Learned, test: CommandData, device: torch.device) -> Scored:
     examples, names = _test_examples(test, learned.settings)
     # Synthetic voices are too clean to tell systems apart, so they are scored in noise.
     is_voiced = test.grammar is not None
-    encoded = commands.encode(examples, learned.encoder, (), _with_copies(learned.settings, int(is_voiced)))
+    encoded = encode(examples, learned.encoder, (), _with_copies(learned.settings, int(is_voiced)))
     items = [item for item in encoded if item.augmented == is_voiced]
     network, embeddings = learned.network.to(device), []
     logits: list[tuple[np.ndarray, ...]] = []
@@ -57,12 +56,12 @@ def score_commands(learned: commands.Learned, test: CommandData, device: torch.d
         embeddings.append(torch.stack(e, dim=1).cpu().numpy())
         logits += zip(*(part.cpu().numpy() for part in network.classify(e)), strict=True)
     predictions = []
-    for example, name, own in zip(examples, names, logits, strict=True):
+    for example, name, clip_logits in zip(examples, names, logits, strict=True):
         assert example.meaning
         expected = {fold(slot): value for slot, value in example.meaning.slots.items()}
         wanted = [expected.get(fold(slot.name)) for slot in learned.schema.slots[1:]]
         wanted = [example.meaning.intent] * network.decodes_intent + wanted
-        found = {slot.name: _likeliest(slot, x) for slot, x in zip(network.slots, own, strict=True)}
+        found = {slot.name: _likeliest(slot, x) for slot, x in zip(network.slots, clip_logits, strict=True)}
         is_right = [_folded(value) for value in wanted] == [_folded(value) for value in found.values()]
         predictions.append(
             {"clip": name, "expected": str(example.meaning), "found": found, "right": is_right}
@@ -74,25 +73,25 @@ def score_commands(learned: commands.Learned, test: CommandData, device: torch.d
     return Scored(figures, predictions, count(network) + learned.encoder.frozen_parameters, is_voiced)
 
 
-def score_conversations(
-    learned: conversations.TrainedHierarchy, test: ConversationData, device: torch.device
-) -> Scored:
+def score_conversations(learned: TrainedHierarchy, test: ConversationData, device: torch.device) -> Scored:
     settings, calls = _with_copies(learned.settings, 0), test.calls
     is_heard = learned.kind == "speech" or settings.text.cascade
     is_voiced = is_heard and any(turn.audio is None for call in calls for turn in call.turns)
     if is_voiced:
-        calls = call_examples.with_audio(calls, settings)
+        calls = completion.with_audio(calls, settings)
     if learned.kind == "text":
-        calls = call_examples.with_text(calls, settings, device, settings.text.cascade)[0]
-    part = learned.parts[learned.kind]
-    stretches = stretches_of(calls, {learned.kind: part}, settings)
+        calls = completion.with_text(calls, settings, device, settings.text.cascade)[0]
+    encoder = learned.encoders[learned.kind]
+    stretches = stretches_of(calls, {learned.kind: encoder}, settings)
     turns, found = [turn for call in calls for turn in call.labelled], learned.acts(stretches, device)
-    scores = acts.compare(conversations.labels(stretches), found, len(calls))
-    trained = sum(count(own.utterance[learned.kind]) + count(own.conversation) for own in learned.members)
+    scores = compare(true_acts(stretches), found, len(calls))
+    trained = sum(
+        count(member.utterance[learned.kind]) + count(member.conversation) for member in learned.members
+    )
     return Scored(
         {"macro-F1": 100 * scores.macro_f1, "micro-F1": 100 * scores.micro_f1},
-        [{"turn": t.place, "expected": t.acts, "found": own} for t, own in zip(turns, found, strict=True)],
-        trained + part.frozen_parameters,
+        [{"turn": t.place, "expected": t.acts, "found": acts} for t, acts in zip(turns, found, strict=True)],
+        trained + encoder.frozen_parameters,
         is_voiced,
     )
 
@@ -105,7 +104,7 @@ def _test_examples(test: CommandData, settings: Settings) -> tuple[list[Example]
         examples = [Example(cast.speech(s.spoken, s.seed), s.meaning, True) for s in sentences]
         return examples, [sentence.written for sentence in sentences]
     recordings = [recording for recording in test.recordings if recording.meaning]
-    examples = [Example(command_examples.checked(r), r.meaning, True) for r in recordings]
+    examples = [Example(checked(r), r.meaning, True) for r in recordings]
     return examples, [str(recording.path) for recording in recordings]
 
 
@@ -131,7 +130,7 @@ def _folded(value: Value | None) -> str | None:
     return None if value is None else fold(value)
 
 
-def _probe(learned: commands.Learned, embeddings: np.ndarray, meanings: list[Meaning | None]) -> float | None:
+def _probe(learned: Learned, embeddings: np.ndarray, meanings: list[Meaning | None]) -> float | None:
     """How often a fresh classifier gets the other slot from e_D. Without PDSE, e_D is the first quarter.
 
     The slot is the paper's object, or else the largest. `embeddings` is [clips, slots, width].
@@ -142,11 +141,11 @@ def _probe(learned: commands.Learned, embeddings: np.ndarray, meanings: list[Mea
     )
     if len(by_size) < 2 or len(meanings) < 10 * PROBE_FOLDS:
         return None
-    own = by_size[0]
-    other = pdse.adversaries.get(own.name, by_size[1].name)
+    probed = by_size[0]
+    other = pdse.adversaries.get(probed.name, by_size[1].name)
     labels = [str(m.intent if other == "intent" else m.slots.get(other)) for m in meanings if m]
-    fraction = pdse.fractions.get(own.name, pdse.fraction) or Pdse().fraction
-    e_d = embeddings[:, slots.index(own), : int(fraction * embeddings.shape[2])]
+    fraction = pdse.fractions.get(probed.name, pdse.fraction) or Pdse().fraction
+    e_d = embeddings[:, slots.index(probed), : int(fraction * embeddings.shape[2])]
     probe = make_pipeline(StandardScaler(), LogisticRegression(max_iter=1_000))
     folds = KFold(PROBE_FOLDS, shuffle=True, random_state=0)
     return 100 * float(cross_val_score(probe, e_d, labels, cv=folds).mean()) if len(set(labels)) > 1 else None

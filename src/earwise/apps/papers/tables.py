@@ -3,10 +3,9 @@
 from pathlib import Path
 from typing import Any
 
-from earwise.core import settings as configuration
 from earwise.core.documents import Record, read_yaml, validate
 from earwise.core.errors import SettingsError, choices
-from earwise.core.settings import Config, Job, Settings
+from earwise.core.settings import Config, Job, Settings, jobs_of, resolve
 
 SIZES = ("full", "small", "tiny")
 
@@ -26,7 +25,7 @@ class Table(Record):
 
     @property
     def job(self) -> Job:
-        return configuration.jobs_of(next(iter(self.rows.values())).preset)[0]
+        return jobs_of(next(iter(self.rows.values())).preset)[0]
 
 
 class Catalogue(Record):
@@ -44,7 +43,7 @@ class Catalogue(Record):
         if size not in SIZES:
             raise SettingsError(f"There is no size '{size}'. {choices(size, SIZES)}")
         parts = [self.parts[part][size] for part in row.parts]
-        settings = configuration.resolve(row.preset, self.always, *parts, row.settings, *configs)
+        settings = resolve(row.preset, self.always, *parts, row.settings, *configs)
         if row.off_the_shelf:
             return settings.model_copy(update={"text": settings.text.model_copy(update={"recogniser": None})})
         return settings

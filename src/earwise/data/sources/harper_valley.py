@@ -17,8 +17,8 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 SPLIT_FILE = "final_paper_split.json"
-FEWEST_CALLS = 10  # in each part of the papers' split, for it to be of use
-HELD_OUT = 5  # Otherwise one call in so many is for testing.
+FEWEST_CALLS = 10  # The papers' split is used only if each of its parts has this many calls.
+HELD_OUT = 5  # Without that split, every fifth call is a test call.
 
 
 class _Turn(BaseModel):

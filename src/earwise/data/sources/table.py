@@ -23,7 +23,7 @@ TITLE_ROWS = 50
 KEY_COLUMNS = ("path", "conversation")  # The header is the first row that has one of these.
 _FORMULA = re.compile(r"'*\s*[=+\-@]")
 _NUMBER = re.compile(r"-?(\d+|[1-9]\d{0,2}([., ])\d{3}(\2\d{3})*(?!\2))([.,]\d+)?")
-# With an exponent, or with no digit before it, a mark cannot be one that sets off thousands.
+# A point or comma is no thousands separator if the number has an exponent, or no digit before the mark.
 _UNGROUPED_NUMBER = re.compile(r"-?(\d[.,]\d+e[-+]?\d{1,3}|\d+e[-+]\d{1,3}|[.,]\d+)", re.IGNORECASE)
 _FRACTIONAL_NUMBER = re.compile(r"-?(0|[1-9]\d{0,14})\.\d+")
 _SPREADSHEET_ERROR = re.compile(r"#(N/A|NAME\?|(DIV/0|VALUE|REF|NUM|NULL|SPILL)!)")
@@ -33,7 +33,7 @@ _SPLITS = {"train": "train", "training": "train", "test": "test", "testing": "te
 
 
 class NoHeader(SourceError):
-    """The file is no table of Earwise's."""
+    """The file is not a table that Earwise can read."""
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,7 @@ class Table:
 
     @cached_property
     def _decimal_marks(self) -> dict[str, str | None]:
-        """As other cells of the column show it. Failing that, a point, unless commas could be in use."""
+        """Each column's decimal mark. If no cell shows it, it is a point, or None where commas are likely."""
         marks = {}
         for column in self.columns:
             cells = [row[column] for row in self.rows if _NUMBER.fullmatch(row[column])]
@@ -218,7 +218,7 @@ def _is_header(cells: list[str]) -> bool:
 
 
 def _decimal_mark(number: str) -> str | None:
-    """None where the number does not show it, as in 12 and 1,200."""
+    """The decimal mark of a number, or None if it is absent or ambiguous, as in 12 and 1,200."""
     marks = re.findall("[.,]", number)
     if not marks or re.fullmatch(r"-?[1-9]\d{0,2}[.,]\d{3}", number):
         return None

@@ -55,7 +55,7 @@ class LabelledCall:
 
     @cached_property
     def key(self) -> str:
-        """The same for a copy of the call under another name: it follows from the recordings, or the text."""
+        """A hash of the call's recordings, or else of its text, so a renamed copy has the same key."""
         paths = {turn.audio for turn in self.turns if isinstance(turn.audio, Path)}
         if not paths:
             return self.text_key
@@ -192,7 +192,7 @@ def _split(rows: list[Row]) -> str | None:
 
 
 def _in_order(turns: list[LabelledTurn]) -> tuple[LabelledTurn, ...]:
-    """By time where the turns share a recording or are listed file by file. Otherwise, by row."""
+    """Sort turns by time if they share a recording or are listed file by file, and otherwise by row."""
     files = Counter(turn.audio for turn in turns)
     for turn in turns:
         if turn.audio is not None and files[turn.audio] > 1 and turn.end is None and turn.channel is None:

@@ -16,7 +16,7 @@ from earwise.core.labels import plain
 def sheets(path: Path, max_megabytes: int) -> dict[str, list[list[str]]]:
     """The rows of each sheet that is not hidden."""
     try:
-        with path.open("rb") as file, warnings.catch_warnings(action="ignore"):  # of styles that it drops
+        with path.open("rb") as file, warnings.catch_warnings(action="ignore"):  # openpyxl warns of styles.
             if sum(part.file_size for part in zipfile.ZipFile(file).infolist()) > max_megabytes * 1e6:
                 raise SourceError(f"{path}: unpacked, it is over the limit of {max_megabytes} MB.")
             book, found = openpyxl.load_workbook(file, read_only=True, data_only=True), {}

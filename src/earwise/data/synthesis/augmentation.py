@@ -54,7 +54,7 @@ def stretch(samples: np.ndarray, length: int, rng: np.random.Generator) -> np.nd
 
 
 def scramble(samples: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """The same voice and microphone, saying nothing: the clip backwards, or in short shuffled pieces."""
+    """Reverse the clip or shuffle short pieces of it, which keeps the voice and destroys the words."""
     if rng.random() < 0.5:
         return samples[::-1]
     pieces = np.array_split(samples, max(4, int(len(samples) / SAMPLE_RATE / rng.uniform(0.06, 0.15))))

@@ -47,7 +47,7 @@ def _collect(samples: "ctypes._Pointer[ctypes.c_short]", count: int, events: int
 
 @contextmanager
 def _library() -> Iterator[tuple[ctypes.CDLL, int]]:
-    """Loaded afresh each time: it keeps state that no call resets, and a seed must always give one sound."""
+    """Load the library afresh. It keeps state that no call resets, so reuse would change a seed's sound."""
     library = ctypes.CDLL(espeakng_loader.get_library_path())
     data = espeakng_loader.get_data_path()
     sample_rate = library.espeak_Initialize(_SYNCHRONOUS, 0, data.encode(), _DONT_EXIT)

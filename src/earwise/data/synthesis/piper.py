@@ -82,7 +82,7 @@ def _load(voice: str) -> tuple[Graph, dict, list[str]]:
 
 
 def _take_noise_as_input(graph: onnx.GraphProto) -> list[str]:
-    """A voice draws its own noise, which no seed reaches. Make it cut that noise from an input instead."""
+    """Replace the graph's random operators, which cannot be seeded, with slices of a noise input."""
     names = []
     graph.initializer.append(helper.make_tensor("noise_origin", onnx.TensorProto.INT64, [3], [0, 0, 0]))
     for index in reversed(range(len(graph.node))):

@@ -17,7 +17,7 @@ from earwise.data.synthesis import espeak, piper
 
 REVISION = 1  # Raise it with any change to the sound, so that cached speech is made again.
 HESITATION_CHANCE = 0.12
-LONGEST_CHARACTERS = 400  # A neural voice needs memory in step with the square of its text.
+LONGEST_CHARACTERS = 400  # A neural voice's memory grows with the square of the text's length.
 
 
 @dataclass(frozen=True)

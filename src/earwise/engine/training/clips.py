@@ -41,7 +41,7 @@ _JOBS_AT_A_TIME = 16
 
 @dataclass(frozen=True)
 class Recorded:
-    """Named by its sound and not by its path, so that a changed file is never served from the cache."""
+    """A recording. Its cache key is its fingerprint and not its path, so an edited file is encoded again."""
 
     path: Path
     fingerprint: str
@@ -164,7 +164,7 @@ def _in_parallel(work: Callable[..., T], jobs: Sequence[Any], title: str, *share
     groups = (jobs[start : start + _JOBS_AT_A_TIME] for start in range(0, len(jobs), _JOBS_AT_A_TIME))
     workers = min(joblib.cpu_count(), MAX_WORKERS) if len(jobs) > 4 * _JOBS_AT_A_TIME else 1
     with joblib.parallel_config("loky", inner_max_num_threads=1), warnings.catch_warnings():
-        # loky takes a loaded voice for a leak and replaces the worker, which loses nothing.
+        # loky mistakes a loaded voice's memory for a leak and restarts the worker. No result is lost.
         warnings.filterwarnings("ignore", "A worker stopped while some jobs")
         run = joblib.Parallel(workers, return_as="generator", batch_size=1)
         done = run(joblib.delayed(_each)(work, group, shared) for group in groups)
@@ -203,7 +203,7 @@ def _encoded(job: tuple[Sound, int], cache: Cache, recipe: Recipe) -> list[Frame
         return frontend(activity.trim(samples) if recipe.trims else activity.normalise(samples))
 
     def key(copy: int) -> object:
-        """What is not augmented is the same under every seed."""
+        """The key of an unaugmented clip leaves out the seed, so runs with other seeds share its frames."""
         is_plain = not copy and not isinstance(sound, Noise) and not getattr(sound, "scrambled", False)
         made = (recipe.features, recipe.graphs, recipe.trims) if is_plain else (recipe, copy)
         return voices.REVISION, augmentation.REVISION, sound, made
@@ -220,7 +220,7 @@ def _samples(sound: Sound, noises: list[np.ndarray]) -> np.ndarray:
             raise AudioError(f"{sound.path}: the file changed during training.")
         return samples
     rng = generator(sound)
-    length = int(log_uniform(0.1, 5, rng) * SAMPLE_RATE)  # A short one is easily taken for a word.
+    length = int(log_uniform(0.1, 5, rng) * SAMPLE_RATE)  # Short noises most resemble words.
     if noises and rng.random() < 0.5:
         return augmentation.stretch(one_of(noises, rng), length, rng)
     return noise.generate(length, rng)

@@ -98,7 +98,7 @@ class Convolution(nn.Module):
 
     def forward(self, frames: Tensor, mask: Tensor | None) -> Tensor:
         gated = zero_padding(F.glu(self.expand(self.norm(frames))), mask)
-        # Seen as an image with channels last, the frames need no copy and take the CPU's fast kernel.
+        # A 2-D convolution in channels-last layout needs no transposed copy, and has a faster CPU kernel.
         image = gated[:, None].permute(0, 3, 1, 2)
         # On CPUs, the bfloat16 kernel hangs on some shapes.
         with torch.autocast("cpu", enabled=False) if torch.is_autocast_enabled("cpu") else nullcontext():

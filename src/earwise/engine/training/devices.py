@@ -10,7 +10,7 @@ from accelerate.state import AcceleratorState
 from earwise.core.errors import SettingsError
 from earwise.core.settings import Settings
 
-WAIT = timedelta(days=1)  # for the first process, while it prepares the data
+WAIT = timedelta(days=1)  # The other processes wait this long for the first to prepare the data.
 
 
 def start(settings: Settings) -> Accelerator:
@@ -21,10 +21,10 @@ def start(settings: Settings) -> Accelerator:
         has_bf16 = torch.cuda.is_bf16_supported(including_emulation=False)
     else:  # A processor that only emulates bfloat16 would be slower with it.
         has_bf16 = settings.training.cpu_mixed_precision and torch.cpu._is_avx512_bf16_supported()
-    # CPU kernels are compiled for each length of batch. The usual 1,024 places are too few to keep them.
+    # oneDNN compiles a kernel for each batch shape, and its default cache of 1,024 is too small for them.
     os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "8192")
-    AcceleratorState._reset_state(reset_partial_state=True)  # It would keep the device of an earlier run.
-    # Given these, Accelerate takes it that there are several processes.
+    AcceleratorState._reset_state(reset_partial_state=True)  # Otherwise an earlier run's device is kept.
+    # Accelerate assumes several processes whenever it gets this handler, so a single process omits it.
     group = InitProcessGroupKwargs("nccl" if on_gpu else "gloo", timeout=WAIT)
     return Accelerator(
         cpu=not on_gpu,

@@ -24,7 +24,10 @@ FILTERBANKS = Features(kind="filterbanks", bands=36)
 
 @dataclass(frozen=True)
 class SplitEncoder:
-    """The frozen part is exported first and the rest learns from its output, so int8 is no surprise to it."""
+    """An encoder cut into a frozen ONNX graph and the PyTorch layers after it, which train.
+
+    The graph is quantised before training, so the layers learn from the frames that they get at run time.
+    """
 
     features: Features | Tokens
     trained: nn.Module  # (frames, mask) -> (frames, mask)
@@ -62,7 +65,7 @@ def speech(settings: Settings) -> SplitEncoder:
         )
         features, width = Features(bands=config["num_mel_bins"]), config["d_model"]
         parts = SplitEncoder(features, tuned, width, width, True, {"encoder.onnx": graph}, frozen_parameters)
-        if checkpoint.is_adapted:  # It hides much of the usual noise from the layers that learn.
+        if checkpoint.is_adapted:  # The adapter removes much noise, so augmentation adds louder noise.
             parts = replace(parts, noise_ratio_db=(-4, 24))
         if own.speech_finder and settings.trim_silence and name == pretrained.ADAPTED:
             parts.files["finder.onnx"] = _finder()
@@ -70,12 +73,12 @@ def speech(settings: Settings) -> SplitEncoder:
 
 
 def text(settings: Settings) -> SplitEncoder:
-    own = settings.text
-    folder, config = bert.checkpoint(own.name or bert.default_name(settings.language))
-    frozen, tuned = bert.load(folder, own)
-    graph = _graph(frozen, _key(folder, own), settings.int8, tokens=torch.full((1, 11), 5))
+    options = settings.text
+    folder, config = bert.checkpoint(options.name or bert.default_name(settings.language))
+    frozen, tuned = bert.load(folder, options)
+    graph = _graph(frozen, _key(folder, options), settings.int8, tokens=torch.full((1, 11), 5))
     # RoBERTa spends two positions on padding.
-    features = Tokens(most=config.max_position_embeddings - 2, joined_turns=own.joined_turns)
+    features = Tokens(most=config.max_position_embeddings - 2, joined_turns=options.joined_turns)
     files = {"encoder.onnx": graph, "tokenizer.json": folder / "tokenizer.json"}
     return SplitEncoder(features, tuned, config.hidden_size, config.hidden_size, True, files, count(frozen))
 

@@ -64,9 +64,11 @@ def to_int8(graph: bytes, tables: bool = False) -> bytes:
 
 
 def to_safetensors(weights: dict[str, Tensor]) -> bytes:
-    """The format wants each tensor apart and in plain order, which LSTMs and convolutions do not keep to."""
+    """Tensors are cloned, because safetensors refuses LSTMs' shared storage and channels-last layouts."""
     plain = torch.contiguous_format
-    return safetensors.torch.save({name: own.clone(memory_format=plain) for name, own in weights.items()})
+    return safetensors.torch.save(
+        {name: tensor.clone(memory_format=plain) for name, tensor in weights.items()}
+    )
 
 
 @contextmanager

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from earwise.core.settings import Training
 
 MOMENTUM = 0.95
-SMALLEST_SIDE = 32  # of a matrix that Muon takes
+SMALLEST_SIDE = 32  # A matrix with a shorter side is left to AdamW.
 _NEWTON_SCHULZ = (3.4445, -4.775, 2.0315)  # Jordan et al., 2024
 _ADAM_SIZED = 0.2  # The root mean square of a typical AdamW update.
 
@@ -35,13 +35,15 @@ def build_optimizers(
 
 
 class Muon(torch.optim.Optimizer):
-    """Momentum, made orthogonal. PyTorch's own always works in bfloat16, which most CPUs only emulate."""
+    """SGD with orthogonalised momentum. torch.optim.Muon forces bfloat16, which most CPUs only emulate."""
 
     def __init__(self, matrices: Sequence[Tensor], rate: float, weight_decay: float) -> None:
         by_shape = defaultdict(list)
         for matrix in matrices:
             by_shape[matrix.shape].append(matrix)
-        super().__init__([{"params": own} for own in by_shape.values()], {"lr": rate, "decay": weight_decay})
+        super().__init__(
+            [{"params": same_shape} for same_shape in by_shape.values()], {"lr": rate, "decay": weight_decay}
+        )
 
     @torch.no_grad()
     def step(self, closure: None = None) -> None:  # type: ignore[override]

@@ -47,6 +47,8 @@ class Data:
 
 @dataclass
 class TrainingState:
+    """How far a run has got. It is saved in checkpoints, and `fit` returns the final one."""
+
     planned_steps: int
     device: str
     steps: int = 0
@@ -93,7 +95,7 @@ def fit(
         for parameters in filter(None, (together, clipped_apart)):
             nn.utils.clip_grad_norm_(parameters, MAX_GRADIENT_NORM, foreach=True)
         for optimizer in optimizers:
-            with accelerator.autocast():  # for Muon's products
+            with accelerator.autocast():  # Muon's matrix products use mixed precision too.
                 optimizer.step()
             optimizer.zero_grad()
         state.steps += 1
@@ -130,7 +132,7 @@ def pad(clips: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
 
 
 class _Checkpoint:
-    """Kept in the cache under the run's data and settings, so only the same run can resume from it."""
+    """A cache entry keyed by the run's data, settings and first weights, so only that run resumes from it."""
 
     def __init__(self, objective: nn.Module, key: object, accelerator: Accelerator) -> None:
         first = b"".join(p.detach().flatten()[:8].numpy().tobytes() for p in objective.parameters())
@@ -143,8 +145,8 @@ class _Checkpoint:
         if saved is None:
             return None
         self.objective.load_state_dict(saved["weights"])
-        for optimizer, own in zip(optimizers, saved["optimizers"], strict=True):
-            optimizer.load_state_dict(own)
+        for optimizer, optimizer_state in zip(optimizers, saved["optimizers"], strict=True):
+            optimizer.load_state_dict(optimizer_state)
         log.info("Resuming an interrupted run at step %d.", saved["outcome"]["steps"])
         return TrainingState(**saved["outcome"]), saved["best"]
 
@@ -152,7 +154,7 @@ class _Checkpoint:
         if self.accelerator.is_main_process:
             optimizer_states = [optimizer.state_dict() for optimizer in optimizers]
             saved = {"weights": self.objective.state_dict(), "optimizers": optimizer_states}
-            # On a full disk, PyTorch's own writing fails with no word of the cause.
+            # Serialise in memory, because torch.save's error would not say that the disk is full.
             torch.save(saved | {"outcome": vars(state), "best": best}, content := io.BytesIO())
             Cache().put(self.key, lambda path: path.write_bytes(content.getbuffer()))
 
@@ -162,9 +164,9 @@ class _Checkpoint:
 
 def _share_of_loss(objective: nn.Module, data: Data, batch: list[int], accelerator: Accelerator) -> Tensor:
     """Each process takes a part of the batch. The mean of their results is the loss of the whole."""
-    own = batch[accelerator.process_index :: accelerator.num_processes]
-    loss = objective(*send_to_device(data.collate(own or batch[:1]), accelerator.device))
-    return loss * (len(own) * accelerator.num_processes / len(batch))
+    share = batch[accelerator.process_index :: accelerator.num_processes]
+    loss = objective(*send_to_device(data.collate(share or batch[:1]), accelerator.device))
+    return loss * (len(share) * accelerator.num_processes / len(batch))
 
 
 def _schedule(step: int, planned: int) -> float:

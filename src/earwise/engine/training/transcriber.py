@@ -31,7 +31,7 @@ BATCH_SIZE = 8
 # Whisper was trained on clips padded to 30 s, and repeats itself on much less. The stock English model does
 # nearly as well with this much silence after a turn, in a quarter of the time.
 SILENCE_SECONDS = {pretrained.full_name(None, "en"): 6}
-TOKENS_A_SECOND = 6
+MAX_TOKENS_PER_SECOND = 6
 LANGUAGE_SAMPLE = 8  # turns
 
 
@@ -41,8 +41,8 @@ class Transcriber:
     def __init__(self, name: str | None, language: str | None, device: torch.device | str = "cpu") -> None:
         self.name, self.language, self.device = pretrained.full_name(name, language), language, device
         self._is_stock = name is None
-        self._own: Callable[[list[np.ndarray]], list[str]] | None = plugins.function(self.name)
-        if not self._own:
+        self._plugin: Callable[[list[np.ndarray]], list[str]] | None = plugins.function(self.name)
+        if not self._plugin:
             self._checkpoint = pretrained.WhisperCheckpoint(self.name, language, int8=False)
             self.folder = self._checkpoint.folder
             for file in ("generation_config.json", "tokenizer.json"):
@@ -50,10 +50,10 @@ class Transcriber:
 
     @threads.sharing_cores()  # Scoring a cascade transcribes outside a training run.
     def transcribe(self, clips: Sequence[Path]) -> list[str]:
-        """The text of each clip in the cache. A language that was not given is told from the clips."""
+        """Transcribe clips, given as paths of cached samples. If no language was given, it is detected."""
         by_length = sorted(set(clips), key=lambda clip: (-clip.stat().st_size, clip))
-        if self._own:  # Its code may have changed, so nothing is kept.
-            return [text for batch in _batches(clips) for text in self._own(_load(batch))]
+        if self._plugin:  # A plugin's code may change between runs, so its transcripts are not cached.
+            return [text for batch in _batches(clips) for text in self._plugin(_load(batch))]
         if not self.language and clips:
             self.language = self._detect(by_length[:LANGUAGE_SAMPLE])
             log.info("The language sounds like '%s'. If it is another, use --language.", self.language)
@@ -76,7 +76,7 @@ class Transcriber:
 
     @cached_property
     def _encoder(self) -> Graph:
-        """Transformers' own takes only clips of 30 s."""
+        """The ONNX encoder takes any length, whereas that of Transformers takes only clips of 30 s."""
         return Graph(self._checkpoint.encoder(), torch.get_num_threads())
 
     @cached_property
@@ -117,7 +117,7 @@ class Transcriber:
             tokens = self._model.generate(
                 encoder_outputs=self._encode(list(sounds)),
                 language=pretrained.language_code(self.language or "") if self._is_multilingual else None,
-                max_new_tokens=8 + TOKENS_A_SECOND * max(map(len, sounds)) // SAMPLE_RATE,
+                max_new_tokens=8 + MAX_TOKENS_PER_SECOND * max(map(len, sounds)) // SAMPLE_RATE,
                 no_repeat_ngram_size=6,
             )
             for owner, text in zip(owners, self._tokenizer.batch_decode(tokens, True), strict=True):

@@ -31,29 +31,29 @@ class SavedModel:
 
 
 def load_encoder(
-    settings: Settings, job: Job, parts: Mapping[str, encoders.SplitEncoder]
+    settings: Settings, job: Job, split_encoders: Mapping[str, encoders.SplitEncoder]
 ) -> SavedModel | None:
-    """Load the encoder's weights into `parts`, which is keyed by "speech" and "text".
+    """Load the encoder's weights into `split_encoders`, which is keyed by "speech" and "text".
 
-    Gives the model if the rest of it fits too. Weights of which nothing fits are refused here, before the
-    data is prepared.
+    Returns the saved model if its later layers fit too, for the job's `warm_start` module to load. If nothing
+    fits, the error is raised here, before the slow preparation of the data.
     """
     if not settings.encoder.weights:
         return None
     path = Path(settings.encoder.weights)
     if not path.is_dir():
-        _load_whole(_part(parts, "speech", path), _read_file(path), path)
+        _load_whole(_encoder_for(split_encoders, "speech", path), _read_file(path), path)
         return None
     folder = Folder(path)
     if "weights.safetensors" not in folder.description.files:
         raise _refusal(path, "it was built, so it has no trained weights")
     about, weights = folder.description, safetensors.torch.load(folder.read("weights.safetensors"))
     kind = input_kind(about)
-    part = _part(parts, kind, path)
+    encoder = _encoder_for(split_encoders, kind, path)
     _check_same_encoder(about, settings, kind, path)
     tuned = without_prefix(weights, "encoder." if about.job.kind == "commands" else "utterance.0.encoder.")
     if tuned:
-        _load_whole(part, tuned, path)
+        _load_whole(encoder, tuned, path)
     section = "slots" if job == "commands" else "conversation"
     saved_width, width = about.settings[section]["width"], getattr(settings, section).width
     if about.job.kind != job:
@@ -69,7 +69,7 @@ def load_encoder(
 
 
 def trained_on(settings: Settings) -> set[str]:
-    """The fingerprints of what the starting model learned from. They are no fair test of the new one."""
+    """The fingerprints of the starting model's training data, which is no fair test of the new model."""
     path = settings.encoder.weights
     return Folder(Path(path)).trained_on() if path and Path(path).is_dir() else set()
 
@@ -85,10 +85,12 @@ def input_kind(about: description.Description) -> str:
     return "text" if isinstance(about.features, description.Tokens) else "speech"
 
 
-def _part(parts: Mapping[str, encoders.SplitEncoder], kind: str, path: Path) -> encoders.SplitEncoder:
-    if kind not in parts:
+def _encoder_for(
+    split_encoders: Mapping[str, encoders.SplitEncoder], kind: str, path: Path
+) -> encoders.SplitEncoder:
+    if kind not in split_encoders:
         raise _refusal(path, f"its weights are for {kind}, and this run has no {kind} encoder")
-    return parts[kind]
+    return split_encoders[kind]
 
 
 def _read_file(path: Path) -> Weights:
@@ -101,9 +103,9 @@ def _read_file(path: Path) -> Weights:
 
 
 def _check_same_encoder(about: description.Description, settings: Settings, kind: str, path: Path) -> None:
-    """Pretrained encoders of one shape give different frames, so shapes cannot show that weights fit."""
+    """Compare the encoders by name, because two pretrained ones can have the same shapes and other frames."""
     if about.features.kind == "filterbanks" and not settings.encoder.is_whisper:
-        return  # These encoders train whole, so their shapes do show it.
+        return  # These encoders have no frozen part, so matching shapes are enough.
     section = "encoder" if kind == "speech" else "text"
     saved = _pretrained(about.settings[section], about.language, kind)
     current = _pretrained(getattr(settings, section).model_dump(), settings.language, kind)
@@ -124,11 +126,11 @@ def without_prefix(weights: Weights, prefix: str) -> Weights:
     return {name.removeprefix(prefix): tensor for name, tensor in weights.items() if name.startswith(prefix)}
 
 
-def _load_whole(part: encoders.SplitEncoder, weights: Weights, path: Path) -> None:
-    if not part.trained.state_dict():
+def _load_whole(encoder: encoders.SplitEncoder, weights: Weights, path: Path) -> None:
+    if not encoder.trained.state_dict():
         raise _refusal(path, "it is read as an encoder's weights, and this run's encoder is frozen")
     try:
-        part.trained.load_state_dict(weights)
+        encoder.trained.load_state_dict(weights)
     except RuntimeError as error:
         raise _refusal(path, f"it does not fit the encoder ({' '.join(str(error).split())[:300]})") from None
 
@@ -140,7 +142,7 @@ def relabelled(
     saved_labels: Sequence[Hashable],
     labels: Sequence[Hashable],
 ) -> Weights:
-    """The tensors of a layer with a row for each label. Known labels get their saved rows."""
+    """The tensors of a layer that has a row for each label, with the saved rows of the labels that remain."""
     saved_rows = {label: row for row, label in enumerate(saved_labels)}
     rows = [row for row, label in enumerate(labels) if label in saved_rows]
     tensors = {

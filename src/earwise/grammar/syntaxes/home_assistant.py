@@ -36,7 +36,7 @@ class _Item(Record):
     def _from_bare_value(cls, data: Any) -> Any:
         if isinstance(data, bool):
             data = str(data).lower()
-        if isinstance(data, list):  # An unquoted "[the|a]": as text, it gets the message about quotes.
+        if isinstance(data, list):  # YAML reads an unquoted "[the|a]" as a list. Report the missing quotes.
             return {"in": data}
         if isinstance(data, str | int | float):
             return {"in": data, "out": None if is_template(str(data)) else data}
@@ -136,7 +136,7 @@ def read(
 
 
 def entries_of(list_name: str, values: Iterable[Any]) -> list[tree.Entry]:
-    """The entries for values that a program gives. Text is said as it is written, and only `in` is a template."""
+    """The list entries for values that a program gives. A string is literal text; only `in` is a template."""
     compiler, entries = _Compiler(_Block(sentences=[""]), {}, {}, is_borrowed=False), []
     for number, value in enumerate(values, start=1):
         place = f"The list '{list_name}', value {number}"
@@ -167,7 +167,7 @@ class _Compiler:
         self.supplied: dict[tree.Blank, set[str]] = {}  # the context keys that a blank's values carry
 
     def templates(self, intent: str, sentence: str, place: str) -> list[tree.Template]:
-        self.open_rules.clear()  # A sentence that failed leaves its rules open.
+        self.open_rules.clear()  # An error in the previous sentence may have left rules in the set.
         body = self._parse(sentence, 0)
         if body is None:
             return []
@@ -203,7 +203,7 @@ class _Compiler:
         if isinstance(node, syntax.ListReference):
             key = node.list_name, node.slot_name, node.is_capture
             if key not in self.done:
-                self.done[key] = None  # A list whose values name the list itself finds nothing there.
+                self.done[key] = None  # This ends the recursion if the list's values refer to the list.
                 try:
                     self.done[key] = self._blank(node, depth)
                 except ValueError:
