@@ -1,14 +1,19 @@
 """Pretrained files, from the local Hugging Face cache or else from the hub."""
 
+import logging
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from huggingface_hub import constants, hf_hub_download
+from huggingface_hub import constants, get_hf_file_metadata, hf_hub_download, hf_hub_url
 from huggingface_hub.errors import RemoteEntryNotFoundError, RevisionNotFoundError
 from huggingface_hub.file_download import repo_folder_name
 
 from earwise.core.errors import ModelError
 
+log = logging.getLogger(__name__)
+
+LARGE_DOWNLOAD_BYTES = 500e6
 WEIGHTS = "model.safetensors"
 # These are the files that Earwise reads from the folder of a model or of a voice.
 MODEL_FILES = (WEIGHTS, "config.json", "generation_config.json", "tokenizer.json", "*.onnx", "*.onnx.json")
@@ -36,10 +41,13 @@ def fetch(repository: str, filename: str) -> Path:
 
 def _from_one_revision(repository: str, filename: str) -> Path:
     folder = Path(filename).parent
-    if not (snapshot := _best_snapshot(repository, folder)):
-        return Path(hf_hub_download(repository, filename))
-    if (snapshot / filename).is_file():
+    snapshot = _best_snapshot(repository, folder)
+    if snapshot and (snapshot / filename).is_file():
         return snapshot / filename
+    if filename == WEIGHTS:
+        _announce_if_large(repository, filename)
+    if not snapshot:
+        return Path(hf_hub_download(repository, filename))
     try:
         return Path(hf_hub_download(repository, filename, revision=snapshot.name))
     except (RemoteEntryNotFoundError, RevisionNotFoundError):  # The file is newer, or the revision is gone.
@@ -54,6 +62,16 @@ def _from_one_revision(repository: str, filename: str) -> Path:
         f"The cached revision of '{repository}' cannot supply {filename}, so the model was downloaded anew. "
         "Run the command again."
     )
+
+
+def _announce_if_large(repository: str, filename: str) -> None:
+    """As a warning, so that a program which has not set up logging shows it too."""
+    size = 0
+    with suppress(Exception):  # The download that follows reports any failure.
+        size = get_hf_file_metadata(hf_hub_url(repository, filename)).size or 0
+    if size >= LARGE_DOWNLOAD_BYTES:
+        message = "Downloading '%s' (%.1f GB) into %s. This happens only once."
+        log.warning(message, repository, size / 1e9, constants.HF_HUB_CACHE)
 
 
 def _best_snapshot(repository: str, folder: Path) -> Path | None:

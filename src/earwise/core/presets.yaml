@@ -15,10 +15,9 @@ fast:
     second_pass: 0
 
 accurate:
-  summary: More synthetic speech, and up to several times the training. It runs as fast as the default.
+  summary: A far larger and slower recogniser, which downloads once (2.4 GB for English, 1 GB for other languages).
   commands:
-    synthesis: {sentences: 4000}
-    augmentation: {copies: 3}
+    recogniser: {english: nvidia/parakeet-ctc-0.6b, multilingual: openai/whisper-small}
 
 quick:
   summary: Less synthetic speech and shorter training, for a first try. Less accurate on real voices.

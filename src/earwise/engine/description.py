@@ -1,6 +1,6 @@
 """The description of a model folder. A change here that old folders cannot meet needs a new format."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field
 
@@ -44,7 +44,17 @@ class WhisperLayout(BaseModel):
     is_adapted: bool = False  # by Earwise, to clips with no padding
 
 
-RecogniserLayout = WhisperLayout
+class ParakeetLayout(BaseModel):
+    """What a Parakeet's graphs do not say of themselves."""
+
+    kind: Literal["parakeet"] = "parakeet"
+    graphs: int  # that run one after another
+    bands: int
+    vocabulary_size: int
+    blank: int  # CTC's token for a frame that adds nothing
+
+
+RecogniserLayout = Annotated[WhisperLayout | ParakeetLayout, Field(discriminator="kind")]
 
 
 class Verdict(BaseModel):

@@ -9,7 +9,7 @@ from typing import Any
 
 from earwise.core.errors import choices
 from earwise.core.labels import fold
-from earwise.engine.description import Conversations, Description
+from earwise.engine.description import Conversations, Description, ParakeetLayout
 from earwise.grammar.schema import Schema
 
 MAX_SIZE = 10_000  # Far above any real size, and small enough for a trial prediction to allocate.
@@ -21,6 +21,7 @@ _BOUNDS = {
     r"threshold|thresholds > .*|job > tuned_thresholds > .*|job > second_pass": (0, 1),
     r"job > recogniser > (layers|heads|width|bands)": (1, MAX_SIZE),
     r"job > recogniser > vocabulary_size": (1, 100 * MAX_SIZE),
+    r"job > recogniser > graphs": (1, 26),  # Each is named by a letter.
     r"features > bands": (1, 1_024),
     r"features > most": (2, MAX_SIZE),
     r"features > joined_turns|job > history": (0, MAX_SIZE),
@@ -71,6 +72,9 @@ def _label_problems(description: Description) -> Iterator[str]:
         yield from _schema_problems(job.labels) if job.labels else ()
         if not (job.labels or job.recogniser) or bool(job.recogniser) != bool(job.verdict):
             yield "job: it needs labels, or a recogniser with its verdict"
+        layout = job.recogniser
+        if isinstance(layout, ParakeetLayout) and not 0 <= layout.blank < layout.vocabulary_size:
+            yield f"job > recogniser > blank: {layout.blank} is not a token of the vocabulary"
         return
     yield from _repeats("job > acts", job.acts)
     yield from _repeats("job > roles", job.roles)

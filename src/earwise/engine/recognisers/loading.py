@@ -2,18 +2,31 @@
 
 import safetensors.numpy
 
-from earwise.engine.description import Features, RecogniserLayout
+from earwise.engine.description import Features, ParakeetLayout, RecogniserLayout, WhisperLayout
 from earwise.engine.folder import Folder
 from earwise.engine.frontend import Frontend
 from earwise.engine.graph import Graph
+from earwise.engine.recognisers import parakeet
 from earwise.engine.recognisers.interface import Recogniser
+from earwise.engine.recognisers.sentence_pieces import SentencePieces
 from earwise.engine.recognisers.vocabulary import Listed, Tokenized, Vocabulary
 from earwise.engine.recognisers.whisper import Whisper
 
 
 def open_recogniser(folder: Folder, layout: RecogniserLayout, shared: Frontend, threads: int) -> Recogniser:
     """`shared` is the model's frontend, which a Whisper with no encoder of its own uses."""
+    if isinstance(layout, ParakeetLayout):
+        return _parakeet(folder, layout, threads)
+    return _whisper(folder, layout, shared, threads)
 
+
+def _parakeet(folder: Folder, layout: ParakeetLayout, threads: int) -> Recogniser:
+    vocabulary = SentencePieces(folder.read("tokenizer.json"), layout.vocabulary_size, layout.blank)
+    graphs = [Graph(folder.read(role), threads) for role in parakeet.roles(layout)]
+    return parakeet.Parakeet(layout, vocabulary, graphs)
+
+
+def _whisper(folder: Folder, layout: WhisperLayout, shared: Frontend, threads: int) -> Recogniser:
     def graph(role: str) -> Graph:
         return Graph(folder.read(role), threads)
 

@@ -1,0 +1,66 @@
+"""The vocabulary of a recogniser that writes lower-case English words, with no numerals or punctuation."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+
+from earwise.engine.recognisers.vocabulary import Tokens, Vocabulary
+
+WORD_START = "\N{LOWER ONE EIGHTH BLOCK}"  # SentencePiece's space
+
+_RESPELLINGS = str.maketrans({"æ": "ae", "œ": "oe", "þ": "th", "ð": "th", "ŋ": "ng", "ə": "e"})
+_LATIN_LETTER = re.compile(r"LATIN SMALL LETTER (?:\w+ )?([A-Z])(?: WITH .*)?")  # as Unicode names it
+
+
+class SentencePieces(Vocabulary):
+    def __init__(self, tokenizer_json: bytes, size: int, end: int) -> None:
+        from tokenizers import Tokenizer  # Models with no recogniser start sooner without it.
+
+        tokenizer = Tokenizer.from_buffer(tokenizer_json)
+        self._model, self.end, self.numerals = tokenizer.model, end, {}
+        special = tokenizer.get_added_tokens_decoder()
+        self._pieces = [
+            "" if token in special else (tokenizer.id_to_token(token) or "").replace(WORD_START, " ")
+            for token in range(size)
+        ]
+        self._characters = {piece for piece in self._pieces if len(piece) == 1}
+        self.suppression = np.array([0 if piece else -np.inf for piece in self._pieces], np.float32)
+        self.suppression[end] = 0
+
+    def spellings(self, forms: Sequence[str]) -> Iterable[tuple[str, Tokens]]:
+        found: dict[Tokens, str] = {}
+        for text, spelling in self._nearest_spellings(forms):
+            found.setdefault(self._encode(spelling), text)  # Forms that differ only in case sound the same.
+        return [(text, tokens) for tokens, text in found.items()]
+
+    def text(self, tokens: Tokens) -> str:
+        return "".join(self._pieces[token] for token in tokens)
+
+    def single_tokens(self, texts: Iterable[str]) -> dict[int, str]:
+        return {self._pieces.index(text): text for text in texts if text in self._pieces}
+
+    def _nearest_spellings(self, forms: Sequence[str]) -> Iterator[tuple[str, str]]:
+        """A number has none, as the grammar also holds it in words. Nor has a word in another script."""
+        for form in forms:
+            plain = unicodedata.normalize("NFKD", form).casefold().translate(_RESPELLINGS)
+            spelling = "".join(map(self._nearest_character, plain))
+            if any(map(str.isalpha, spelling)) and not any(map(str.isdigit, form)):
+                yield f" {form}", f" {spelling}"
+                yield form, spelling
+                if form.isupper() and spelling.isalpha():  # An acronym may be heard letter by letter.
+                    yield f" {form}", "".join(f" {letter}" for letter in spelling)
+
+    def _nearest_character(self, character: str) -> str:
+        if character not in self._characters:
+            latin = _LATIN_LETTER.fullmatch(unicodedata.name(character, ""))
+            character = latin[1].lower() if latin else ""
+        return character if character in self._characters else ""
+
+    def _encode(self, text: str) -> Tokens:
+        """The whole tokenizer would put a space before any text, so its model is asked directly."""
+        words = re.findall(" ?[^ ]+", text)
+        return tuple(
+            piece.id for word in words for piece in self._model.tokenize(word.replace(" ", WORD_START))
+        )
