@@ -149,7 +149,7 @@ def test_scoring_takes_defaults_for_the_settings_that_a_model_lacks():
     assert settings.for_scoring(edited) == settings.Settings(text=settings.Text(cascade=True))
 
 
-@pytest.mark.parametrize("edited", [{"text": "none"}, {"text": {"recogniser": 3}}, {"language": ["en"]}])
+@pytest.mark.parametrize("edited", [{"text": "none"}, {"text": {"cascade": "often"}}, {"language": ["en"]}])
 def test_scoring_names_a_saved_setting_of_the_wrong_type(edited):
     with pytest.raises(earwise.ModelError, match=f"The model's settings.*{next(iter(edited))}"):
         settings.for_scoring(edited)
