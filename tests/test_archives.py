@@ -46,7 +46,7 @@ def test_a_killed_run_resumes_with_nothing_lost_or_doubled(command_model, archiv
         workers = psutil.Process(first.pid).children()
         first.kill()
     assert len(workers) >= 2 and 0 < len(output.read_text()) < len(one_process)
-    while any(own.is_running() and own.status() != psutil.STATUS_ZOMBIE for own in workers):
+    while any(worker.is_running() and worker.status() != psutil.STATUS_ZOMBIE for worker in workers):
         assert time.time() < output.stat().st_mtime + 30
         time.sleep(0.05)
     with output.open("a") as file:
@@ -83,9 +83,9 @@ def test_a_later_run_takes_new_changed_and_mended_files(command_model, cli, tmp_
 
 
 def test_another_file_is_never_overwritten(command_model, archive, cli, tmp_path):
-    (own := tmp_path / "labels.csv").write_text("precious")
-    assert "left alone" in cli("predict", command_model.folder.path, archive, "-o", own)[2]
-    assert own.read_text() == "precious"
+    (labels := tmp_path / "labels.csv").write_text("precious")
+    assert "left alone" in cli("predict", command_model.folder.path, archive, "-o", labels)[2]
+    assert labels.read_text() == "precious"
 
 
 def test_lists_and_tables_name_files(command_model, archive, cli, tmp_path):

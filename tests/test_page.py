@@ -27,7 +27,7 @@ def opened(url, microphone=None):
         page.on("pageerror", lambda error: errors.append(error))
         page.goto(url)
         yield page
-        assert all(own.removeprefix("blob:").startswith(url) for own in requested) and not errors
+        assert all(address.removeprefix("blob:").startswith(url) for address in requested) and not errors
 
 
 def test_speaking_and_dropping_files_behind_a_key(command_model, tmp_path):
@@ -40,12 +40,13 @@ def test_speaking_and_dropping_files_behind_a_key(command_model, tmp_path):
         page.click("#microphone")
         expect(page.locator(".command h2")).to_have_text("Switch")
         expect(page.locator(".slots")).to_contain_text("garden")
+        expect(page.locator(".heard")).to_contain_text("garden light")
         page.click("#microphone")
         expect(page.locator("#status")).to_have_text("Press and speak")
         page.click(".sound")
         page.set_input_files("#file", named)
         expect(page.locator(".heading").first).to_contain_text("<b>loud<b>.wavVolume")
-        junk = "() => { const own = new DataTransfer(); own.items.add(new File(['junk'], 'a')); return own }"
+        junk = "() => { const drop = new DataTransfer(); drop.items.add(new File(['?'], 'a')); return drop }"
         page.dispatch_event("body", "drop", {"dataTransfer": page.evaluate_handle(junk)})
         expect(page.locator("#error")).to_contain_text("cannot be decoded")
 

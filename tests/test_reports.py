@@ -10,7 +10,7 @@ from conftest import say, stereo_call, write_table, write_wav
 
 import earwise
 from earwise.apps import reports
-from earwise.apps.batch.jobs import Outcome
+from earwise.apps.batch.jobs import Prediction
 from earwise.apps.reports import calls, commands
 from earwise.audio import decoding
 
@@ -19,8 +19,8 @@ HOSTILE = "=1+1<script>alert(1)"
 
 def attached(page, kind):
     return [
-        base64.b64decode(own.replace("&#43;", "+"))
-        for own in re.findall(rf'data:{kind};base64,([^"]+)', page)
+        base64.b64decode(content.replace("&#43;", "+"))
+        for content in re.findall(rf'data:{kind};base64,([^"]+)', page)
     ]
 
 
@@ -51,7 +51,7 @@ def test_a_report_keeps_names_as_text_and_holds_audio_only_when_asked(command_mo
     page = report.read_text()
     assert is_inert(page) and "&lt;script&gt;alert(1).wav" in page and not attached(page, "audio/ogg")
     cli(verb, command_model.folder.path, labelled, "--report", report, "--report-audio")
-    heard = [command_model.predict(own).slots for own in attached(report.read_text(), "audio/ogg")]
+    heard = [command_model.predict(content).slots for content in attached(report.read_text(), "audio/ogg")]
     assert {"level": 3} in heard
 
 
@@ -85,8 +85,8 @@ def test_a_report_on_20_000_calls_is_small_and_has_every_count(call_model, tmp_p
     rng, scores = np.random.default_rng(0), dict.fromkeys(call_model.acts, 0.5)
     turns = [earwise.Turn("agent", n, n + 0.8, [rng.choice(call_model.acts)], scores) for n in range(200)]
     made = [earwise.Call(None, turns[rng.integers(150) :][:30]) for _ in range(20_000)]
-    outcomes = (Outcome(f"{HOSTILE}{number}", call) for number, call in enumerate(made))
-    assert len(list(reports.of_predictions(outcomes, call_model, tmp_path / "r.html", False))) == 20_000
+    predictions = (Prediction(f"{HOSTILE}{number}", call) for number, call in enumerate(made))
+    assert len(list(reports.of_predictions(predictions, call_model, tmp_path / "r.html", False))) == 20_000
     page = (tmp_path / "r.html").read_text()
     assert is_inert(page) and len(page) < 1_000_000
     text = (

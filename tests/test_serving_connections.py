@@ -32,8 +32,8 @@ PATIENCE_SECONDS = 30  # This only keeps a failing test from hanging.
 SERVE = """
 import resource
 from functools import partial
-from earwise.cli import main
-from earwise.serving import service
+from earwise.apps.cli import main
+from earwise.apps.server import service
 
 resource.setrlimit(resource.RLIMIT_NOFILE, (128, 128))
 service.Limits = partial(service.Limits, header_seconds=600, idle_seconds=600, shutdown_seconds=0.5)

@@ -6,8 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from earwise.api.loading import Model, load, open_model
-from earwise.commands.model import CommandModel
-from earwise.core.errors import SettingsError, SourceError, needs_extra
+from earwise.core.errors import SettingsError, needs_extra
 from earwise.engine.folder import check_destination, write
 
 if TYPE_CHECKING:
@@ -69,7 +68,7 @@ def build(
     threshold: float | None = None,
     thresholds: Mapping[str, float] | None = None,
 ) -> Model:
-    """Make a model from commands files with no training, save it in the folder `output` if given, and return it."""
+    """Make a model from commands files, with no training. It is saved in the folder `output`, if given."""
     from earwise.api import building
 
     paths = [Path(path) for path in ([source] if isinstance(source, str | os.PathLike) else source)]
@@ -89,28 +88,7 @@ def evaluate(
     slots: Sequence[str] | None = None,
 ) -> "CommandScores | ActScores":
     """Score a model on labelled data: on the test split where there is one, unless `split` names another."""
-    from earwise.commands import evaluate as commands
-    from earwise.conversations import evaluate as acts
-    from earwise.data import sources
+    from earwise.api import evaluation
 
-    if isinstance(model, str | os.PathLike):
-        model = load(model)
-    about, known_slots = model.folder.description, model.slots if isinstance(model, CommandModel) else None
-    data = sources.read([source], about.language, slots, known_slots)
-    if data.job != about.job.kind:
-        raise SourceError(
-            f"{source} holds {data.job}, and {model.folder.path} is a model of {about.job.kind}."
-        )
-    if isinstance(data, sources.ConversationData):
-        assert not isinstance(model, CommandModel)
-        calls = sources.in_split(data.calls, split, source)
-        if not any(call.labelled for call in calls):
-            raise SourceError(f"{source}: no turn is labelled, so there is nothing to score.")
-        return acts.score(model, calls)
-    assert isinstance(model, CommandModel)
-    recordings = sources.in_split(data.recordings, split, source)
-    return (
-        commands.score_grammar(model, data.grammar)
-        if data.grammar
-        else commands.score_recordings(model, recordings)
-    )
+    loaded = load(model) if isinstance(model, str | os.PathLike) else model
+    return evaluation.evaluate(loaded, source, split, slots)

@@ -3,17 +3,24 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from huggingface_hub import constants
+from huggingface_hub.file_download import repo_folder_name
+
 from earwise.commands import build
-from earwise.core import settings
-from earwise.core.errors import SourceError
+from earwise.core import hub, progress, settings
+from earwise.core.errors import SettingsError, SourceError, choices
 from earwise.core.settings import Config
 from earwise.engine.description import Description
 from earwise.engine.folder import Contents, Folder
+from earwise.engine.recognisers import pretrained
 from earwise.grammar import combinations
 from earwise.grammar.syntaxes import commands_file, other_formats
 
+PRESETS = ("default", "accurate")  # The others change only what training does.
+
 
 def package(paths: Sequence[Path], preset: str, *configs: Config) -> tuple[Description, Contents]:
+    _check_preset(preset)
     if not paths:
         raise SourceError("There is no source to read.")
     for path in paths:
@@ -28,11 +35,32 @@ def package(paths: Sequence[Path], preset: str, *configs: Config) -> tuple[Descr
         list(dict.fromkeys(paths)), settings.resolve(preset, *configs, job="commands").language
     )
     combinations.of_grammar(grammar)  # It refuses a sentence that can fill one slot twice.
-    return build.build(
-        grammar, settings.resolve(preset, {"language": grammar.language}, *configs, job="commands")
-    )
+    chosen = settings.resolve(preset, {"language": grammar.language}, *configs, job="commands")
+    _announce_download(grammar.language, chosen)
+    return build.build(grammar, chosen)
 
 
 def unsaved(paths: Sequence[Path], preset: str = "default", *configs: Config) -> Folder:
     description, contents = package(paths, preset, *configs)
     return Folder.unsaved(paths[0], description, contents)
+
+
+def _check_preset(preset: str) -> None:
+    if preset not in settings.presets():
+        raise SettingsError(f"There is no preset '{preset}'. {choices(preset, PRESETS)}")
+    if preset not in PRESETS:
+        raise SettingsError(
+            f"The preset '{preset}' sets how a model is trained, and a build trains nothing. "
+            f"Build with {' or '.join(PRESETS)}, or use 'earwise train'."
+        )
+
+
+def _announce_download(language: str, chosen: settings.Settings) -> None:
+    """The first build takes far longer than the others, and should not look stuck."""
+    names = chosen.recogniser
+    given = names.english if settings.primary(language) == "en" else names.multilingual
+    name = pretrained.full_name(given or chosen.encoder.whisper, language)
+    cached = Path(constants.HF_HUB_CACHE, repo_folder_name(repo_id=name, repo_type="model"))
+    if not Path(name).is_dir() and not any(cached.glob(f"snapshots/*/{hub.WEIGHTS}")):
+        progress.show_messages()
+        progress.log.info("Downloading the recogniser %s, once. Later builds need no network.", name)

@@ -1,8 +1,8 @@
-"""Opens a model folder of either job."""
+"""Opens a model of either job, from its folder or from its source file."""
 
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,6 @@ from earwise.conversations.model import ConversationModel
 from earwise.core.errors import EarwiseError, ModelError, SettingsError
 from earwise.engine.description import Tokens
 from earwise.engine.folder import DESCRIPTION, UNDO, Folder
-from earwise.engine.streams import Stream
 from earwise.grammar.syntaxes.other_formats import YAML_SUFFIXES
 
 Model = CommandModel | ConversationModel
@@ -30,12 +29,15 @@ def load(
     path: str | os.PathLike[str],
     threads: int = 1,
     *,
+    preset: str | None = None,
+    language: str | None = None,
     threshold: float | None = None,
     thresholds: Mapping[str, float] | None = None,
 ) -> Model:
     """Open a model folder, or build a model from a commands file.
 
     `threads` is the number of cores that one prediction may use.
+    `preset` and `language` are those of `build`, for a commands file.
     `threshold` replaces the model's own, and `thresholds` does so for single intents or acts.
     """
     if threads < 1:
@@ -43,8 +45,19 @@ def load(
     if is_source(path := Path(path)):
         from earwise.api import building  # A model folder opens sooner without it.
 
-        return open_model(building.unsaved([path]), threads, threshold, thresholds)
-    return open_model(Folder(path), threads, threshold, thresholds)
+        folder = building.unsaved([path], preset or "default", {"language": language})
+        return open_model(folder, threads, threshold, thresholds)
+    folder = Folder(path)
+    if preset or language:
+        raise SettingsError(
+            f"A preset or a language is for a commands file, and {path} is a finished model. Leave it out."
+        )
+    return open_model(folder, threads, threshold, thresholds)
+
+
+def job_of(model: Model) -> str:
+    """Either "commands" or "conversations". Each shell picks its code for a model by this key."""
+    return model.folder.description.job.kind
 
 
 def is_source(path: Path) -> bool:
@@ -63,22 +76,23 @@ def open_model(
 
         with _blaming(folder, "job or files"):
             folder = migration.from_format_1(folder)
-    kind = CommandModel if folder.description.job.kind == "commands" else ConversationModel
+    model_class, try_out = _JOBS[folder.description.job.kind]
     with _blaming(folder, "features or job"):
-        model = kind(folder, threads, threshold, thresholds)
-    _try_out(model)
+        model = model_class(folder, threads, threshold, thresholds)
+    # One prediction makes a description that does not fit the graphs fail now, and not on a user's clip.
+    # The sound is a fifth of a second of tone between silences, which trimming keeps.
+    tone = 0.1 * np.sin(0.2 * np.arange(SAMPLE_RATE // 5, dtype=np.float32))
+    try_out(model, np.pad(tone, SAMPLE_RATE // 10))
     return model
 
 
-def _try_out(model: Model) -> None:
-    """Predict once, so that a description that does not fit the graphs fails now and not on a user's clip."""
+def _try_command(model: CommandModel, sound: np.ndarray) -> None:
+    with _blaming(model.folder, "job > labels, features or files"):
+        model.predict(sound, SAMPLE_RATE)
+
+
+def _try_turn(model: ConversationModel, sound: np.ndarray) -> None:
     folder, features = model.folder, model.folder.description.features
-    # A fifth of a second of tone between silences, which trimming keeps.
-    sound = np.pad(0.1 * np.sin(0.2 * np.arange(SAMPLE_RATE // 5, dtype=np.float32)), SAMPLE_RATE // 10)
-    if isinstance(model, CommandModel):
-        with _blaming(folder, "job > labels, features or files"):
-            model.predict(sound, SAMPLE_RATE)
-        return
     with _blaming(folder, "job > acts, features or files"):
         model.open().add(sound, SAMPLE_RATE, text="a")
     if model.roles:
@@ -87,6 +101,12 @@ def _try_out(model: Model) -> None:
     if isinstance(features, Tokens):
         with _blaming(folder, "features > most"):
             model.open().add(text="a " * features.most)
+
+
+_JOBS: dict[str, Any] = {
+    "commands": (CommandModel, _try_command),
+    "conversations": (ConversationModel, _try_turn),
+}
 
 
 @contextmanager
@@ -102,13 +122,3 @@ def _blaming(folder: Folder, suspects: str) -> Iterator[None]:
             suspects = _SHAPED_BY.get(match[1], suspects)
         place = folder.path / DESCRIPTION
         raise ModelError(f"{place} does not fit the networks, in {suspects} ({detail}). {UNDO}") from error
-
-
-def open_stream(
-    model: Model, sample_rate: int, channels: int | None, speakers: Sequence[str] | None, pause: float | None
-) -> Stream[Any]:
-    if isinstance(model, ConversationModel):
-        return model.stream(sample_rate, channels=channels, speakers=speakers, pause_seconds=pause)
-    if speakers:
-        raise SettingsError("Speakers are for calls, and this is a model of commands.")
-    return model.stream(sample_rate, channels=1 if channels is None else channels, pause_seconds=pause)

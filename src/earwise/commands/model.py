@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Collection, Mapping
-from functools import cached_property, partial
+from functools import cached_property
 
 from earwise.audio import activity, decoding
 from earwise.commands.results import Alternative, Command
@@ -144,9 +144,32 @@ class CommandModel:
         intents: Collection[str] | None = None,
         transcribe: bool = False,
     ) -> CommandStream:
-        """Listen to live audio. A command ends at a pause of `pause_seconds`."""
-        predict = partial(self.predict, intents=self.checked_intents(intents), transcribe=transcribe)
-        return CommandStream(predict, self._frontend.may_be_speech, sample_rate, channels, pause_seconds)
+        """Listen to live audio. A command ends at a pause of `pause_seconds`.
+
+        The stream's `intents` and `model` may be assigned while it is open, and hold from its next result.
+        """
+        # The state is kept apart from the stream, so that no reference cycle keeps a closed one in memory.
+        state: dict = {"model": self, "intents": self.checked_intents(intents)}
+
+        def predict(samples: decoding.Audio, sample_rate: int) -> Command:
+            model, wanted = state["model"], state["intents"]
+            if wanted is not None:  # A newer model may lack some of them.
+                wanted = [name for name in wanted if fold(name) in model._spellings]
+            return model.predict(samples, sample_rate, intents=wanted, transcribe=transcribe)
+
+        class DialogStream(CommandStream):
+            _state: dict
+            model = property(
+                lambda stream: stream._state["model"], lambda stream, model: stream._state.update(model=model)
+            )
+            intents = property(
+                lambda stream: stream._state["intents"],
+                lambda stream, names: stream._state.update(intents=stream.model.checked_intents(names)),
+            )
+
+        stream = DialogStream(predict, self._frontend.may_be_speech, sample_rate, channels, pause_seconds)
+        stream._state = state
+        return stream
 
     def checked_intents(self, intents: Collection[str] | None) -> frozenset[str] | None:
         """Every spelling that the grammar has for these intents. An unknown one is refused."""

@@ -11,12 +11,12 @@ from typing import Any
 
 from earwise.api.loading import Model
 from earwise.apps.batch import workers
-from earwise.apps.batch.jobs import Job, Outcome
+from earwise.apps.batch.jobs import Job, Prediction
 from earwise.core.errors import EarwiseError, needs_extra
 from earwise.engine.thresholds import Thresholds
 
 
-def on_cluster(model: Model, jobs: Sequence[Job], address: str, threads: int) -> Iterator[Outcome]:
+def on_cluster(model: Model, jobs: Sequence[Job], address: str, threads: int) -> Iterator[Prediction]:
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     if address == "local":
         # Ray runs any code that it is sent. Despite its name, this keeps it on loopback on Linux too.
@@ -46,7 +46,7 @@ def on_cluster(model: Model, jobs: Sequence[Job], address: str, threads: int) ->
 
 def _run(
     files: list[Any], start: Path, threads: int, thresholds: Thresholds, jobs: list[Job]
-) -> list[Outcome]:
+) -> list[Prediction]:
     with chdir(start) if start.is_dir() else nullcontext():
         return workers.run(Path(_unpacked(files[0]).name), threads, thresholds, jobs)
 
@@ -55,7 +55,4 @@ def _run(
 def _unpacked(files: Any) -> tempfile.TemporaryDirectory[str]:
     import ray
 
-    folder = tempfile.TemporaryDirectory(prefix="earwise-")
-    for name, content in ray.get(files).items():
-        Path(folder.name, name).write_bytes(content)
-    return folder
+    return workers.unpacked(ray.get(files))

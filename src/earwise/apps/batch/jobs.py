@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-from earwise.api.loading import Model
+from earwise.api.loading import Model, job_of
 from earwise.audio import call_files, decoding
 from earwise.audio.segments import Segment
 from earwise.commands.model import CommandModel
@@ -32,7 +33,7 @@ class Origin:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Prediction:
     path: str
     result: Command | Call | None = None
     error: str | None = None
@@ -42,25 +43,42 @@ class Outcome:
 
 
 @dataclass(frozen=True)
+class Options:
+    """Of a whole batch. The first two are for calls, and the others for commands."""
+
+    speakers: list[str] | None = None
+    together: bool = False
+    intents: list[str] | None = None
+    transcribe: bool = False
+
+    @property
+    def are_for_commands(self) -> bool:
+        return self.intents is not None or self.transcribe
+
+
+@dataclass(frozen=True)
 class Job:
+    """One command to understand. `CallJob` does the same for a call."""
+
     files: tuple[str, ...]  # The first names the result.
     speakers: list[str] | None = None
     turns: Sequence[Segment] | None = None
     conversation: str | None = None
     error: str | None = None
+    intents: list[str] | None = None
+    transcribe: bool = False
 
-    def run(self, model: Model) -> Outcome:
-        path = self.files[0]
+    def run(self, model: Model) -> Prediction:
         if self.error:
-            return Outcome(path, error=self.error)
+            return Prediction(self.files[0], error=self.error)
         try:
-            if isinstance(model, CommandModel):
-                return Outcome(path, model.predict(path))
-            turns = self.turns or model.find_turns(self.files, speakers=self.speakers)
-            call, origins = model.predict(turns=turns), tuple(map(Origin.of, turns))
-            return Outcome(path, call, None, self.conversation, origins, () if self.turns else self.files)
+            return self._predict(model)
         except (AudioError, SourceError) as error:
-            return Outcome(path, None, str(error), self.conversation)
+            return Prediction(self.files[0], None, str(error), self.conversation)
+
+    def _predict(self, model: Any) -> Prediction:
+        [path] = self.files
+        return Prediction(path, model.predict(path, intents=self.intents, transcribe=self.transcribe))
 
     def stamps(self) -> list[tuple[int, int]]:
         """The size and time of change of each file."""
@@ -69,30 +87,62 @@ class Job:
         return []
 
 
-def plan(model: Model, inputs: Sequence[str], speakers: list[str] | None, together: bool) -> list[Job]:
-    is_calls = not isinstance(model, CommandModel)
-    if not is_calls and (speakers or together):
+class CallJob(Job):
+    def _predict(self, model: Any) -> Prediction:
+        turns = self.turns or model.find_turns(self.files, speakers=self.speakers)
+        call, origins = model.predict(turns=turns), tuple(map(Origin.of, turns))
+        recordings = () if self.turns else self.files
+        return Prediction(self.files[0], call, None, self.conversation, origins, recordings)
+
+
+def plan(model: Model, inputs: Sequence[str], options: Options) -> list[Job]:
+    planners: dict[str, Any] = {"commands": _plan_commands, "conversations": _plan_calls}
+    return planners[job_of(model)](model, inputs, options)
+
+
+def _plan_commands(model: CommandModel, inputs: Sequence[str], options: Options) -> list[Job]:
+    if options.speakers or options.together:
         raise SettingsError("--speakers and --together are for calls, and this is a model of commands.")
-    if together:
-        return [Job(tuple(inputs), speakers)]
+    model.checked_intents(options.intents)
+    return [
+        Job((item,), intents=options.intents, transcribe=options.transcribe)
+        if isinstance(item, str)
+        else item
+        for item in _expand_all(inputs, is_calls=False)
+    ]
+
+
+def _plan_calls(_: Model, inputs: Sequence[str], options: Options) -> list[Job]:
+    if options.are_for_commands:
+        raise SettingsError("--intents and --transcribe are for commands, and this is a model of calls.")
+    speakers = options.speakers
+    if options.together:
+        return [CallJob(tuple(inputs), speakers)]
+    found = _expand_all(inputs, is_calls=True)
+    if not speakers:
+        return [CallJob((item,)) if isinstance(item, str) else item for item in found]
+    files = [item for item in found if isinstance(item, str)]
+    calls = call_files.gather(files, speakers, [Path(given) for given in inputs if Path(given).is_dir()])
+    if files == list(inputs) and len(calls) == len(files) == len(speakers) > 1 and call_files.are_mono(files):
+        return [CallJob(tuple(files), speakers)]  # As many mono files as speakers can only be one call.
+    positions = {item: index for index, item in reversed(list(enumerate(found))) if isinstance(item, str)}
+    jobs = [(index, item) for index, item in enumerate(found) if isinstance(item, Job)]
+    for call in calls:
+        name = call.name if len(call.files) > 1 else None
+        jobs.append(
+            (min(positions[file] for file in call.files), CallJob(call.files, call.speakers, None, name))
+        )
+    return [job for _, job in sorted(jobs, key=lambda placed: placed[0])]
+
+
+def _expand_all(inputs: Sequence[str], is_calls: bool) -> list[str | Job]:
     found: list[str | Job] = []
     for given in inputs:
         try:
             found += _expand(given, is_calls)
         except SourceError as error:
             found.append(Job((given,), error=str(error)))
-    if not speakers:
-        return [Job((item,)) if isinstance(item, str) else item for item in found]
-    files = [item for item in found if isinstance(item, str)]
-    calls = call_files.gather(files, speakers, [Path(given) for given in inputs if Path(given).is_dir()])
-    if files == list(inputs) and len(calls) == len(files) == len(speakers) > 1 and call_files.are_mono(files):
-        return [Job(tuple(files), speakers)]  # As many mono files as named speakers can only be one call.
-    places = {item: index for index, item in reversed(list(enumerate(found))) if isinstance(item, str)}
-    jobs = [(index, item) for index, item in enumerate(found) if isinstance(item, Job)]
-    for call in calls:
-        name = call.name if len(call.files) > 1 else None
-        jobs.append((min(places[file] for file in call.files), Job(call.files, call.speakers, None, name)))
-    return [job for _, job in sorted(jobs, key=lambda placed: placed[0])]
+    return found
 
 
 def _expand(given: str, is_calls: bool) -> Sequence[str | Job]:
@@ -117,7 +167,7 @@ def _expand(given: str, is_calls: bool) -> Sequence[str | Job]:
     jobs = []
     for call in data.calls:
         named = dict.fromkeys(str(turn.audio) for turn in call.turns if turn.audio is not None)
-        jobs.append(Job(tuple(named) or (given,), None, call.turns, call.name))
+        jobs.append(CallJob(tuple(named) or (given,), None, call.turns, call.name))
     return jobs
 
 

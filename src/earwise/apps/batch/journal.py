@@ -20,13 +20,13 @@ from filelock import FileLock, Timeout
 from pydantic import TypeAdapter
 
 from earwise.api.loading import Model
-from earwise.apps.batch.jobs import Job, Outcome
+from earwise.apps.batch.jobs import Job, Options, Prediction
 from earwise.core.errors import SettingsError
 from earwise.core.seeding import stable_hash
 
 log = logging.getLogger(__name__)
 
-_OUTCOME = TypeAdapter(Outcome)
+_PREDICTION = TypeAdapter(Prediction)
 _SCHEMA = """
 PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;
 CREATE TABLE IF NOT EXISTS results (name TEXT PRIMARY KEY, version TEXT, outcome TEXT);
@@ -57,9 +57,9 @@ class Journal:
         self._database, self.output = database, output
 
     def completed(
-        self, jobs: Sequence[Job], run: Callable[[list[Job]], Iterator[Outcome]]
-    ) -> Iterator[Outcome]:
-        """The results of earlier runs on other inputs, then one outcome for each distinct job.
+        self, jobs: Sequence[Job], run: Callable[[list[Job]], Iterator[Prediction]]
+    ) -> Iterator[Prediction]:
+        """The results of earlier runs on other inputs, then one prediction for each distinct job.
 
         A job that failed, or whose files have changed, is run again.
         """
@@ -78,26 +78,28 @@ class Journal:
         yield from (self._read(name) for name in saved if name not in by_name and name not in regrouped)
         fresh = run(list(todo.values()))
         for name in by_name:
-            outcome = next(fresh) if name in todo else self._read(name)
-            if name in todo and outcome.result:
-                row = name, versions[name], json.dumps(asdict(outcome))
+            prediction = next(fresh) if name in todo else self._read(name)
+            if name in todo and prediction.result:
+                row = name, versions[name], json.dumps(asdict(prediction))
                 self._database.execute("REPLACE INTO results VALUES (?, ?, ?)", row)
-            yield outcome
+            yield prediction
         yield from fresh  # Nothing is left, but the workers are shut down.
 
-    def _read(self, name: str) -> Outcome:
+    def _read(self, name: str) -> Prediction:
         [text] = self._database.execute("SELECT outcome FROM results WHERE name = ?", [name]).fetchone()
-        return _OUTCOME.validate_python(json.loads(text))
+        return _PREDICTION.validate_python(json.loads(text))
 
 
 @contextmanager
-def opened(output: Path, model: Model) -> Iterator[Journal]:
+def opened(output: Path, model: Model, options: Options) -> Iterator[Journal]:
     """Empties the output, once it is known to hold nothing but what the journal can give again."""
     target = output.resolve()
     path = target.with_name(f".{target.name}.journal")
     if target.exists() and target.stat().st_size and not path.exists():
         raise SettingsError(f"{output} exists and has no journal, so it is left alone. Choose another name.")
-    maker = f"{stable_hash(model.folder.fingerprint, model.thresholds):x}"
+    # Options that are not given stay out of the hash, so that a journal from before they existed resumes.
+    given = [sorted(options.intents or []), options.transcribe] if options.are_for_commands else []
+    maker = f"{stable_hash(model.folder.fingerprint, model.thresholds, *given):x}"
     try:
         with FileLock(f"{path}-lock", blocking=False):
             if not target.exists():  # Deleting the output is how to start over, whatever the journal's state.
@@ -124,7 +126,7 @@ def _check(database: sqlite3.Connection, output: Path, maker: str) -> None:
             raise ValueError(verdict.splitlines()[-1])
         for name, text in database.execute("SELECT name, outcome FROM results"):
             json.loads(name)
-            _OUTCOME.validate_python(json.loads(text))
+            _PREDICTION.validate_python(json.loads(text))
         written = b"".join(text for [text] in database.execute("SELECT text FROM written ORDER BY rowid"))
         runs = database.execute("SELECT maker, is_finished FROM runs").fetchall()
     except (sqlite3.Error, ValueError, TypeError) as error:
@@ -139,7 +141,10 @@ def _check(database: sqlite3.Connection, output: Path, maker: str) -> None:
     if not written.startswith(content):
         raise SettingsError(f"{output} is not what the last run wrote, so it is left alone. {_CURE}")
     if any(earlier_maker != maker for earlier_maker, _ in runs):
-        raise SettingsError(f"{output} was begun with another model or thresholds. {_CURE}")
+        raise SettingsError(
+            f"{output} was begun with another model or thresholds, or other --intents or --transcribe. "
+            f"{_CURE}"
+        )
 
 
 def _match(jobs: Sequence[Job], saved: list[str]) -> tuple[dict[str, Job], set[str]]:
@@ -159,7 +164,8 @@ def _match(jobs: Sequence[Job], saved: list[str]) -> tuple[dict[str, Job], set[s
             if conversation and saved_conversation and conversation != saved_conversation:
                 continue  # One file may hold several calls of a table.
             if not job.turns and absent and not any(map(os.path.exists, absent)):
-                name, job = saved_name, Job(tuple(saved_files))  # What is left of a call does not replace it.
+                # What is left of a call does not replace it.
+                name, job = saved_name, type(job)(tuple(saved_files))
             else:
                 regrouped.add(saved_name)
         matched[name] = job

@@ -1,17 +1,19 @@
-"""Runs jobs in this process or in one for each core. Outcomes come in the order of the jobs."""
+"""Runs jobs in this process or in one for each core. Predictions come in the order of the jobs."""
 
 import multiprocessing
 import os
+import shutil
 import signal
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
 from functools import lru_cache, partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
-from earwise.api.loading import Model, load
-from earwise.apps.batch.jobs import Job, Outcome
+from earwise.api.loading import Model, is_source, load
+from earwise.apps.batch.jobs import Job, Prediction
 from earwise.core import progress
 from earwise.core.errors import EarwiseError, ModelError
 from earwise.engine.thresholds import Thresholds
@@ -21,7 +23,7 @@ GROUP_BYTES, GROUP_JOBS = 1_000_000, 16
 GROUPS_AHEAD = 16  # for each worker, so that one long call does not leave the others idle
 
 
-def on_this_machine(model: Model, jobs: Sequence[Job], processes: int, threads: int) -> Iterator[Outcome]:
+def on_this_machine(model: Model, jobs: Sequence[Job], processes: int, threads: int) -> Iterator[Prediction]:
     groups, size = grouped(jobs)
     processes = min(processes, len(groups), size // WORTH_A_PROCESS_BYTES)
     # Only this process can read a pipe such as /dev/stdin.
@@ -29,19 +31,33 @@ def on_this_machine(model: Model, jobs: Sequence[Job], processes: int, threads: 
         yield from (job.run(model) for job in jobs)
         return
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # for the workers
-    pool = ProcessPoolExecutor(processes, multiprocessing.get_context("spawn"), _start)
-    task = partial(run, model.folder.path, threads, model.thresholds, fingerprint=model.folder.fingerprint)
+    # A model that was built from a file has no folder, and the workers must not each build their own.
+    copy = unpacked(model.folder.runtime_contents()) if is_source(model.folder.path) else None
+    start = partial(_start, copy.name if copy else None)
+    pool = ProcessPoolExecutor(processes, multiprocessing.get_context("spawn"), start)
+    folder = Path(copy.name) if copy else model.folder.path
+    task = partial(run, folder, threads, model.thresholds, fingerprint=model.folder.fingerprint)
     finished = 0
     try:
-        for outcome in in_order(groups, lambda group: pool.submit(task, group), processes):
+        for prediction in in_order(groups, lambda group: pool.submit(task, group), processes):
             finished += 1
-            yield outcome
+            yield prediction
     except ModelError:  # The folder was replaced before a worker opened it. This process still has the model.
         yield from (job.run(model) for job in jobs[finished:])
     except BrokenExecutor:
         raise EarwiseError("A worker was killed, perhaps for lack of memory. Try fewer --jobs.") from None
     finally:
         pool.shutdown(cancel_futures=True)
+        if copy:
+            copy.cleanup()
+
+
+def unpacked(contents: Mapping[str, bytes]) -> TemporaryDirectory[str]:
+    """A model folder that holds these files."""
+    folder = TemporaryDirectory(prefix="earwise-")
+    for name, content in contents.items():
+        Path(folder.name, name).write_bytes(content)
+    return folder
 
 
 def grouped(jobs: Sequence[Job]) -> tuple[list[list[Job]], int]:
@@ -58,9 +74,9 @@ def grouped(jobs: Sequence[Job]) -> tuple[list[list[Job]], int]:
 
 
 def in_order(
-    groups: list[list[Job]], submit: Callable[[list[Job]], Future[list[Outcome]]], workers: int
-) -> Iterator[Outcome]:
-    waiting: deque[Future[list[Outcome]]] = deque()
+    groups: list[list[Job]], submit: Callable[[list[Job]], Future[list[Prediction]]], workers: int
+) -> Iterator[Prediction]:
+    waiting: deque[Future[list[Prediction]]] = deque()
     for group in groups:
         waiting.append(submit(group))
         if len(waiting) >= GROUPS_AHEAD * workers:
@@ -71,7 +87,7 @@ def in_order(
 
 def run(
     folder: Path, threads: int, thresholds: Thresholds, jobs: list[Job], fingerprint: str | None = None
-) -> list[Outcome]:
+) -> list[Prediction]:
     model = _loaded(folder, threads)
     if fingerprint not in (None, model.folder.fingerprint):
         raise ModelError(f"{folder} holds another model now.")
@@ -82,8 +98,8 @@ def run(
 _loaded = lru_cache(1)(load)
 
 
-def _start() -> None:
-    """A worker leaves Ctrl-C to its parent, and does not outlive it."""
+def _start(temporary_folder: str | None) -> None:
+    """A worker leaves Ctrl-C to its parent. If the parent is killed, the worker cleans up and ends too."""
     progress.show_messages()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     parent = multiprocessing.parent_process()
@@ -91,6 +107,8 @@ def _start() -> None:
 
     def follow() -> None:
         parent.join()
+        if temporary_folder:
+            shutil.rmtree(temporary_folder, ignore_errors=True)
         os._exit(1)
 
     threading.Thread(target=follow, daemon=True).start()

@@ -7,9 +7,19 @@ import sys
 
 import typer
 
-from earwise.apps.cli import display
-from earwise.apps.cli import predict as using
-from earwise.apps.cli import train as making
+from earwise.apps.cli import (
+    build,
+    cache,
+    evaluate,
+    listen,
+    predict,
+    presets,
+    printing,
+    reproduce,
+    serve,
+    train,
+    turns,
+)
 from earwise.core import progress
 from earwise.core.errors import EarwiseError
 
@@ -20,8 +30,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 for _command in (
-    *(making.train, using.predict, using.evaluate, using.listen, using.serve),
-    *(making.turns, making.reproduce, making.presets, making.cache),
+    *(build.build, train.train, predict.predict, evaluate.evaluate, listen.listen, serve.serve),
+    *(turns.turns, reproduce.reproduce, presets.presets, cache.cache),
 ):
     app.command()(_command)
 
@@ -36,5 +46,5 @@ def main() -> None:
     try:
         app()
     except (EarwiseError, OSError) as error:
-        display.complain(error)
+        printing.complain(error)
         sys.exit(1)

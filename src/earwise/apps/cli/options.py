@@ -1,5 +1,6 @@
 """The options that several commands share."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -7,7 +8,24 @@ import typer
 
 from earwise.core.errors import SettingsError
 
-Model = Annotated[Path, typer.Argument(metavar="MODEL", help="A model folder.")]
+Model = Annotated[Path, typer.Argument(metavar="MODEL", help="A model folder, or a commands or home file.")]
+OutputModel = Annotated[
+    Path, typer.Option("--output", "-o", metavar="MODEL", help="The model folder to write.")
+]
+BuildPreset = Annotated[
+    str | None, typer.Option(metavar="default|accurate", help="If MODEL is a file: as for 'earwise build'.")
+]
+BuildLanguage = Annotated[
+    str | None, typer.Option(metavar="CODE", help="If MODEL is a file: its language, such as de.")
+]
+Intents = Annotated[str | None, typer.Option(metavar="A,B", help="Understand only these intents.")]
+Transcribe = Annotated[
+    bool, typer.Option("--transcribe", help="Give the text of what is not understood too.")
+]
+Report = Annotated[Path | None, typer.Option(metavar="FILE.html", help="Also write a report.")]
+ReportAudio = Annotated[
+    bool, typer.Option("--report-audio", help="Put the audio that it shows in the report.")
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Threads = Annotated[int, typer.Option(help="Cores to use for each clip.")]
 Slots = Annotated[str | None, typer.Option(metavar="A,B", help="The columns of a table that are slots.")]
@@ -37,3 +55,13 @@ def thresholds(options: list[str] | None) -> dict[str, Any]:
                 f"--threshold {option}: expected a number such as 0.7, or NAME=0.7."
             ) from None
     return {"threshold": given.pop("", None), "thresholds": given}
+
+
+def check_report(report: Path | None, has_audio: bool, inputs: Iterable[str | Path]) -> None:
+    """Before the work, which may take hours."""
+    if has_audio and not report:
+        raise SettingsError("--report-audio needs --report FILE.html.")
+    if report:
+        from earwise.apps import reports
+
+        reports.check_destination(report, inputs)

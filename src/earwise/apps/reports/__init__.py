@@ -6,12 +6,11 @@ from typing import Any
 
 import jinja2
 
-from earwise.api.loading import Model
-from earwise.apps.batch.jobs import Outcome
+from earwise.api.loading import Model, job_of
+from earwise.apps.batch.jobs import Prediction
 from earwise.apps.reports import calls, commands
 from earwise.apps.reports.attachments import Recorder
 from earwise.commands.evaluate import CommandScores
-from earwise.commands.model import CommandModel
 from earwise.conversations.evaluate import ActScores
 from earwise.core import destinations
 from earwise.core.errors import SettingsError
@@ -19,6 +18,8 @@ from earwise.core.progress import log
 
 FAILURES_SHOWN = 100
 SIGNATURE, SIGNATURE_WITHIN_BYTES = b"</h1>\n<p>The Earwise model ", 16_000  # from base.html
+
+_JOBS: dict[str, Any] = {"commands": commands, "conversations": calls}
 
 
 def check_destination(path: Path, inputs: Iterable[str | Path]) -> None:
@@ -34,29 +35,25 @@ def check_destination(path: Path, inputs: Iterable[str | Path]) -> None:
 
 
 def of_scores(scores: CommandScores | ActScores, model: Model, path: Path, with_audio: bool) -> None:
-    if isinstance(scores, CommandScores):
-        name, found = "command-scores.html", commands.analysis(scores)
-        has_results = len(scores.clips) > len(scores.unreadable)
-    else:
-        name, found = "call-scores.html", calls.analysis(scores)
-        has_results = any(call.turns for _, call in scores.predictions)
-    if has_results or _may_write_empty(path):
-        _write(name, path, model, with_audio, scores.unreadable, scores=scores, **found)
+    job = _JOBS[job_of(model)]
+    if job.has_results(scores) or _may_write_empty(path):
+        figures = job.analysis(scores)
+        _write(job.SCORES_TEMPLATE, path, model, with_audio, scores.unreadable, scores=scores, **figures)
 
 
 def of_predictions(
-    outcomes: Iterable[Outcome], model: Model, path: Path, with_audio: bool
-) -> Iterator[Outcome]:
-    """Pass the outcomes on, and write the report after the last."""
-    batch, failures = commands.Batch() if isinstance(model, CommandModel) else calls.Batch(model.acts), []
+    predictions: Iterable[Prediction], model: Model, path: Path, with_audio: bool
+) -> Iterator[Prediction]:
+    """Pass the predictions on, and write the report after the last."""
+    job = _JOBS[job_of(model)]
+    totals, failures = job.Totals.of(model), []
     has_results = False
-    for outcome in outcomes:
-        has_results |= outcome.result is not None
-        batch.add(outcome) if outcome.result else failures.append(str(outcome.error))
-        yield outcome
-    name = "commands.html" if isinstance(model, CommandModel) else "calls.html"
+    for prediction in predictions:
+        has_results |= prediction.result is not None
+        totals.add(prediction) if prediction.result else failures.append(str(prediction.error))
+        yield prediction
     if has_results or _may_write_empty(path):
-        _write(name, path, model, with_audio, failures, batch=batch)
+        _write(job.PREDICTIONS_TEMPLATE, path, model, with_audio, failures, totals=totals)
 
 
 def _may_write_empty(path: Path) -> bool:

@@ -2,22 +2,28 @@
 
 import heapq
 from collections import Counter, defaultdict
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
-from earwise.apps.batch.jobs import Outcome
+from earwise.apps.batch.jobs import Prediction
 from earwise.commands.evaluate import CommandScores, is_right
+from earwise.commands.model import CommandModel
 from earwise.commands.results import Command
 from earwise.core.labels import NO_INTENT, Meaning, fold
 
 THRESHOLDS = np.linspace(0, 1, 51)
 CLIPS_SHOWN, CONFUSIONS_SHOWN = 100, 30
+PREDICTIONS_TEMPLATE, SCORES_TEMPLATE = "commands.html", "command-scores.html"
 
 
 def closest(result: Command) -> Meaning | None:
     best = result if result.understood else next(iter(result.alternatives), None)
     return Meaning(best.intent or NO_INTENT, best.slots) if best else None
+
+
+def has_results(scores: CommandScores) -> bool:
+    return len(scores.clips) > len(scores.unreadable)
 
 
 def analysis(scores: CommandScores) -> dict[str, Any]:
@@ -62,7 +68,7 @@ def _confusions(truth: Meaning | None, result: Command) -> list[tuple[str, objec
     return [(name, label, answer) for name, label, answer in pairs if fold(label) != fold(answer)]
 
 
-class Batch:
+class Totals:
     """Totals over predictions, gathered as they come."""
 
     def __init__(self) -> None:
@@ -71,15 +77,19 @@ class Batch:
         self.values: dict[str, Counter[object]] = defaultdict(Counter)
         self._unsure: list[tuple[float, int, str, Command]] = []
 
-    def add(self, outcome: Outcome) -> None:
-        assert isinstance(result := outcome.result, Command)
+    @classmethod
+    def of(cls, _: CommandModel) -> "Totals":
+        return cls()
+
+    def add(self, prediction: Prediction) -> None:
+        result = cast(Command, prediction.result)
         self.confidences.append(result.confidence)
         if result.understood:
             self.intents[result.intent or "understood"] += 1
         for name, value in result.slots.items():
             self.values[name][value] += 1
         heapq.heappush(
-            self._unsure, (-abs(result.confidence - 0.5), -len(self.confidences), outcome.path, result)
+            self._unsure, (-abs(result.confidence - 0.5), -len(self.confidences), prediction.path, result)
         )
         if len(self._unsure) > CLIPS_SHOWN:
             heapq.heappop(self._unsure)

@@ -2,6 +2,7 @@
 
 from importlib import metadata
 from pathlib import Path
+from typing import Any
 
 from fastapi import APIRouter, Depends, FastAPI, Request, Response, WebSocket, WebSocketException
 from fastapi.exceptions import RequestValidationError
@@ -13,11 +14,12 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from earwise.apps.server import access, calls, commands, queries, sockets
 from earwise.apps.server.service import Refusal, Service
-from earwise.commands.model import CommandModel
 from earwise.core.errors import EarwiseError, TooLong
 
 PAGE = Path(__file__).with_name("page")
 POLICY = "default-src 'self'; media-src blob:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+
+JOBS: dict[str, Any] = {"commands": commands, "conversations": calls}  # Each has routes and default limits.
 
 _REFUSALS = {
     401: "The key is missing or wrong",
@@ -40,11 +42,9 @@ def create(service: Service, key: str | None, is_local: bool) -> ASGIApp:
     # FastAPI's own pages of documentation load scripts from other sites.
     app = FastAPI(title="Earwise", version=metadata.version("earwise"), openapi_url=None)
     responses: dict = {status: {"description": text} for status, text in _REFUSALS.items()}
-    model, public = service.model, APIRouter(dependencies=[Depends(queries.check_route)])
+    public = APIRouter(dependencies=[Depends(queries.check_route)])
     guarded = APIRouter(dependencies=[Depends(guard), Depends(queries.check_route)], responses=responses)
-    guarded.include_router(
-        commands.routes(service, model) if isinstance(model, CommandModel) else calls.routes(service, model)
-    )
+    guarded.include_router(JOBS[service.job].routes(service))
 
     @guarded.websocket("/v1/stream")
     async def stream(socket: WebSocket) -> None:

@@ -32,7 +32,7 @@ async def received(request: Request, service: Service) -> AsyncIterator[BinaryIO
         raise too_large
     if request.headers.get("content-type", "").startswith("multipart/"):
         raise Refusal(415, "Send the file itself as the body, not a form: curl --data-binary @FILE.")
-    with service.queue.one(), SpooledTemporaryFile(IN_MEMORY_BYTES) as body:
+    with service.queue.acquired(), SpooledTemporaryFile(IN_MEMORY_BYTES) as body:
         clock = asyncio.get_running_loop().time
         begun = clock()
         try:
@@ -51,11 +51,15 @@ async def received(request: Request, service: Service) -> AsyncIterator[BinaryIO
         yield cast(BinaryIO, body)
 
 
-def as_json(body: BinaryIO, kind: type[R]) -> R:
+def json_bytes(body: BinaryIO) -> bytes:
     if len(content := body.read(MAX_JSON_BYTES + 1)) > MAX_JSON_BYTES:
         raise Refusal(413, "The JSON is over the limit of 1 MB.")
+    return content
+
+
+def as_json(body: BinaryIO, kind: type[R]) -> R:
     try:
-        return kind.model_validate_json(content)
+        return kind.model_validate_json(json_bytes(body))
     except ValidationError as error:
         raise Refusal(422, f"This model reads text, sent as JSON. {explain(error)}") from None
 

@@ -20,6 +20,7 @@ from earwise.core.documents import Record
 from earwise.core.labels import names
 from earwise.engine.thresholds import Thresholds
 
+DEFAULT_MEGABYTES, DEFAULT_SECONDS = 500, 14_400  # of one request
 MAX_NAME_CHARACTERS = 200
 MAX_WRITTEN_TURNS = 5_000
 
@@ -37,7 +38,7 @@ class WrittenCall(Record):
 
 
 @dataclass
-class _Open:
+class _OpenConversation:
     model: ConversationModel  # This copy holds the thresholds of the turn in progress.
     conversation: Conversation
     thresholds: Thresholds  # A turn that gives no threshold gets these.
@@ -45,9 +46,9 @@ class _Open:
     lock: asyncio.Lock = field(default_factory=asyncio.Lock)  # Turns take effect in the order they came.
 
 
-def routes(service: Service, model: ConversationModel) -> APIRouter:
-    router, limits = APIRouter(prefix="/v1"), service.limits
-    conversations: dict[str, _Open] = {}
+def routes(service: Service[ConversationModel]) -> APIRouter:
+    router, limits, model = APIRouter(prefix="/v1"), service.limits, service.model
+    conversations: dict[str, _OpenConversation] = {}
     service.gauge("open_conversations").set_function(lambda: len(conversations))
 
     def body_of(example: dict[str, Any]) -> dict[str, Any]:
@@ -59,7 +60,7 @@ def routes(service: Service, model: ConversationModel) -> APIRouter:
         for name in [name for name, live in conversations.items() if live.used < oldest]:
             del conversations[name]
 
-    def named(name: str) -> _Open:
+    def named(name: str) -> _OpenConversation:
         forget_idle()
         if name not in conversations:
             raise Refusal(404, "There is no such conversation. It may have been closed, or idle too long.")
@@ -90,7 +91,9 @@ def routes(service: Service, model: ConversationModel) -> APIRouter:
         if len(conversations) >= limits.open:
             raise Refusal(429, f"The limit of {limits.open} open conversations is reached.")
         copied = with_threshold(model, threshold)
-        conversations[name := secrets.token_urlsafe(16)] = _Open(copied, copied.open(), copied.thresholds)
+        conversations[name := secrets.token_urlsafe(16)] = _OpenConversation(
+            copied, copied.open(), copied.thresholds
+        )
         return {"id": name}
 
     @router.post("/conversations/{id}/turns", openapi_extra=body_of({"speaker": "caller", "text": "Hello"}))

@@ -5,45 +5,56 @@ from typing import Any
 from fastapi import APIRouter, Request
 from fastapi.responses import JSONResponse
 
-from earwise.apps.server import bodies
+from earwise.apps import intent_names
+from earwise.apps.server import bodies, lists
 from earwise.apps.server.queries import Threshold
 from earwise.apps.server.service import Service
 from earwise.audio import decoding
 from earwise.commands.model import CommandModel
 from earwise.commands.results import Command
-from earwise.grammar.schema import Slot
+
+DEFAULT_MEGABYTES, DEFAULT_SECONDS = 25, 120  # of one request
 
 
-def routes(service: Service, model: CommandModel) -> APIRouter:
+def routes(service: Service[CommandModel]) -> APIRouter:
     router = APIRouter(prefix="/v1")
 
     @router.post("/predict", response_model=Command, openapi_extra=bodies.documented({**bodies.AUDIO}))
-    async def predict(request: Request, threshold: Threshold = None) -> JSONResponse:
-        """Understand one command. The body is an audio file."""
+    async def predict(
+        request: Request, threshold: Threshold = None, intents: str | None = None, transcribe: bool = False
+    ) -> JSONResponse:
+        """Understand one command. The body is an audio file.
+
+        Only `intents` are understood, if they are given, as in `Yes,No`. With `transcribe`, a clip that is
+        not understood has its `text` too.
+        """
+        model = service.model
+        wanted = model.checked_intents(intent_names.parse(intents))
 
         def work() -> Command:
             samples = decoding.read(body, max_seconds=service.limits.seconds)
-            return model.predict(samples, decoding.SAMPLE_RATE, threshold=threshold)
+            return model.predict(
+                samples, decoding.SAMPLE_RATE, intents=wanted, transcribe=transcribe, threshold=threshold
+            )
 
         async with bodies.received(request, service) as body:
             return JSONResponse((await service.run(work)).to_dict())
 
+    # A large schema takes a while, and FastAPI runs a function that is not async off the event loop.
     @router.get("/model")
-    async def about() -> dict[str, Any]:
+    def about() -> dict[str, Any]:
         """What the model can be asked."""
+        snapshot = service.live.current
+        model = snapshot.model
+        slots = (slot for slot in model.schema.slots[1:] if slot.name in model.slots)
         return {
             **service.about(),
             "threshold": model.thresholds.default,
             "intents": [intent for intent in model.intents if intent],
-            "slots": {
-                slot.name: _values(slot) for slot in model.schema.slots[1:] if slot.name in model.slots
-            },
+            "slots": {slot.name: lists.described_values(slot.values, slot.ranges) for slot in slots},
+            "lists": lists.described(snapshot, model.lists),
             "examples": model.examples,
         }
 
+    router.include_router(lists.routes(service))
     return router
-
-
-def _values(slot: Slot) -> dict[str, Any]:
-    ranges = [sorted([numbers.value(0), numbers.value(numbers.count - 1)]) for numbers in slot.ranges]
-    return {"values": slot.values, "ranges": ranges}

@@ -2,15 +2,13 @@
 
 import copy
 from collections.abc import Collection
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 from fastapi import Query
 from starlette.requests import HTTPConnection
 
-from earwise.api.loading import Model
+from earwise.apps.live.model import M
 from earwise.core.errors import SettingsError, choices
-
-M = TypeVar("M", bound=Model)
 
 Threshold = Annotated[float | None, Query(ge=0, le=1)]
 

@@ -11,7 +11,6 @@ from urllib.parse import urlsplit
 from earwise.apps.server import access, app
 from earwise.apps.server.server import Server
 from earwise.apps.server.service import Service
-from earwise.commands.model import CommandModel
 from earwise.core.errors import SettingsError
 
 log = logging.getLogger(__name__)
@@ -25,14 +24,14 @@ def serve(service: Service, host: str, port: int, wyoming_uri: str | None, allow
         raise SettingsError(
             f"Other machines can reach '{host}'. Set {access.KEY_VARIABLE} to a secret, or add --no-key."
         )
-    if wyoming_uri and not isinstance(service.model, CommandModel):
+    if wyoming_uri and service.job != "commands":
         raise SettingsError("--wyoming is for commands, and this is a model of conversations.")
     assistant = _bound(*wyoming_address(wyoming_uri)) if wyoming_uri else None
     web = _bound(host, port)
     server = Server(app.create(service, key, is_local), service, web, assistant)
     if assistant:
         log.info("Wyoming: tcp://%s", _address(assistant))
-        if isinstance(service.model, CommandModel) and not service.model.has_grammar:
+        if not service.model.has_grammar:
             log.warning("The model has no grammar, so it gives labels, which Home Assistant cannot read.")
         if not access.is_loopback(assistant.getsockname()[0]):
             log.warning("Wyoming has no authentication. Whoever reaches that address can use it.")

@@ -14,7 +14,6 @@ from earwise.apps.server import wyoming
 from earwise.apps.server.connections import Connection, Connections, tracked
 from earwise.apps.server.service import Service
 from earwise.apps.server.sockets import MAX_MESSAGE_BYTES
-from earwise.commands.model import CommandModel
 
 
 class Server(uvicorn.Server):
@@ -64,9 +63,7 @@ class Server(uvicorn.Server):
     def _wyoming(self, connection: Connection) -> asyncio.Protocol:
         def connected(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
             # Given a coroutine, Python 3.11 would start the task itself, and log its cancellation as a crash.
-            model = self._service.model
-            assert isinstance(model, CommandModel)
-            client = asyncio.create_task(wyoming.connected(self._service, model, connection, reader, writer))
+            client = asyncio.create_task(wyoming.connected(self._service, connection, reader, writer))
             self._wyoming_clients.add(client)
             client.add_done_callback(self._wyoming_clients.discard)
 

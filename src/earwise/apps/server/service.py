@@ -5,11 +5,12 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Generic, TypeVar
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
-from earwise.api.loading import Model
+from earwise.api.loading import job_of
+from earwise.apps.live.model import LiveModel, M
 from earwise.commands.results import Command
 from earwise.core.cores import cores
 
@@ -38,28 +39,31 @@ class Refusal(Exception):
         self.status = status
 
 
-class Places:
-    """Room for so many of something at a time. Only the event loop uses it."""
+class Semaphore:
+    """One that refuses when it is full, and never waits. Only the event loop uses it."""
 
-    def __init__(self, most: int, status: int, kind: str, gauge: Gauge) -> None:
-        self.taken, self._most, self._refusal = 0, most, (status, f"The limit of {most} {kind} is reached.")
-        gauge.set_function(lambda: self.taken)
+    def __init__(self, limit: int, status: int, kind: str, gauge: Gauge) -> None:
+        self._held, self._limit = 0, limit
+        self._refusal = status, f"The limit of {limit} {kind} is reached."
+        gauge.set_function(lambda: self._held)
 
     @contextmanager
-    def one(self) -> Iterator[None]:
-        if self.taken >= self._most:
+    def acquired(self) -> Iterator[None]:
+        if self._held >= self._limit:
             raise Refusal(*self._refusal)
-        self.taken += 1
+        self._held += 1
         try:
             yield
         finally:
-            self.taken -= 1
+            self._held -= 1
 
 
-class Service:
-    def __init__(self, model: Model, limits: Limits, workers: int | None = None) -> None:
-        self.model, self.limits, self.registry = model, limits, CollectorRegistry()
+class Service(Generic[M]):
+    def __init__(self, model: M, limits: Limits, workers: int | None = None) -> None:
+        self.live, self.job = LiveModel(model), job_of(model)
+        self.limits, self.registry = limits, CollectorRegistry()
         self._workers = ThreadPoolExecutor(workers or cores(), "earwise")
+        self._editor = ThreadPoolExecutor(1, "earwise-lists")
         ProcessCollector(registry=self.registry)
         self.requests = Counter(
             "earwise_requests", "HTTP requests", ["route", "status"], registry=self.registry
@@ -68,16 +72,24 @@ class Service:
         self._seconds = Histogram(
             "earwise_work_seconds", "Time on a worker", buckets=_SECONDS, registry=self.registry
         )
-        self.queue = Places(limits.queue, 503, "requests at a time", self.gauge("requests_in_progress"))
-        self.streams = Places(limits.open, 429, "open streams", self.gauge("open_streams"))
+        self.queue = Semaphore(limits.queue, 503, "requests at a time", self.gauge("requests_in_progress"))
+        self.streams = Semaphore(limits.open, 429, "open streams", self.gauge("open_streams"))
+
+    @property
+    def model(self) -> M:
+        """The newest. A request reads this once, and keeps that model to its end."""
+        return self.live.current.model
 
     def about(self) -> dict[str, str | None]:
         folder = self.model.folder
-        job, language = folder.description.job.kind, folder.description.language
-        return {"name": folder.path.resolve().name, "job": job, "language": language}
+        return {"name": folder.path.resolve().name, "job": self.job, "language": folder.description.language}
 
     def gauge(self, name: str) -> Gauge:
         return Gauge(f"earwise_{name}", name.replace("_", " ").capitalize(), registry=self.registry)
+
+    async def edit(self, change: Callable[[], T]) -> T:
+        """Changes to the model take effect in the order they came, and take no worker from the clips."""
+        return await asyncio.wrap_future(self._editor.submit(change))
 
     async def run(self, work: Callable[[], T]) -> T:
         """Off the event loop."""

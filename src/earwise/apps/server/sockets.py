@@ -8,14 +8,14 @@ from typing import Any, Literal
 from fastapi import WebSocket, WebSocketDisconnect
 from pydantic import ValidationError
 
-from earwise.api.loading import open_stream
+from earwise.api.streaming import StreamOptions, open_stream
+from earwise.apps import intent_names
 from earwise.apps.server import queries
 from earwise.apps.server.service import Refusal, Service
 from earwise.audio.decoding import SAMPLE_RATE
 from earwise.core.documents import Record, validate
 from earwise.core.errors import EarwiseError, SettingsError, explain
 from earwise.core.labels import names
-from earwise.engine.streams import Stream
 
 PROTOCOL = "earwise"
 MAX_MESSAGE_BYTES = 2**20
@@ -28,29 +28,42 @@ class _Options(Record):
     speakers: str | None = None
     pause_seconds: float | None = None
     threshold: float | None = None
+    intents: str | None = None
+    transcribe: bool = False
+
+    def for_stream(self) -> StreamOptions:
+        return StreamOptions(
+            sample_rate=self.sample_rate,
+            channels=self.channels,
+            pause_seconds=self.pause_seconds,
+            speakers=names(self.speakers),
+            intents=intent_names.parse(self.intents),
+            transcribe=self.transcribe,
+        )
 
 
 class _Order(Record):
-    type: Literal["flush", "pause", "resume", "reset"]
+    type: Literal["flush", "pause", "resume", "reset", "intents"]
+    intents: list[str] | None = None  # With none, every intent is understood again.
 
 
 async def listen(socket: WebSocket, service: Service) -> None:
     await socket.accept(PROTOCOL if PROTOCOL in socket.scope["subprotocols"] else None)
     with suppress(WebSocketDisconnect):
         try:
-            with service.streams.one():
+            with service.streams.acquired():
                 queries.check(socket, _Options.model_fields)
                 query = validate(_Options, dict(socket.query_params), "The query", SettingsError)
-                model = queries.with_threshold(service.model, query.threshold)
-                options = query.sample_rate, query.channels, names(query.speakers), query.pause_seconds
-                await _relay(socket, open_stream(model, *options), service)
+                await _relay(socket, query, service)
         except (Refusal, EarwiseError) as error:
             await socket.send_json({"type": "error", "detail": str(error)})
             await socket.close(TRY_LATER if isinstance(error, Refusal) else BAD_INPUT)
 
 
-async def _relay(socket: WebSocket, stream: Stream[Any], service: Service) -> None:
+async def _relay(socket: WebSocket, query: _Options, service: Service) -> None:
     """The next message is read when the last is done, which holds back a client that sends too fast."""
+    model = service.model
+    stream = open_stream(queries.with_threshold(model, query.threshold), query.for_stream())
     await socket.send_json({"type": "ready"})
     while True:
         try:
@@ -61,18 +74,32 @@ async def _relay(socket: WebSocket, stream: Stream[Any], service: Service) -> No
         if message["type"] == "websocket.disconnect":
             return
         was_speaking = stream.in_speech
+        if service.model is not model:  # Only the model is swapped, so the audio that has come is kept.
+            model = service.model
+            stream.model = queries.with_threshold(model, query.threshold)
         order = _order(message["text"]) if message.get("bytes") is None else None
-        work = getattr(stream, order) if order else partial(stream.feed, message["bytes"])
+        work = partial(_obey, stream, order) if order else partial(stream.feed, message["bytes"])
         for result in await service.run(work) or []:
             await socket.send_json({"type": "result"} | result.to_dict())
         if stream.in_speech != was_speaking:
             await socket.send_json({"type": "speech", "active": stream.in_speech})
         if order:
-            await socket.send_json({"type": "done", "order": order})
+            await socket.send_json({"type": "done", "order": order.type})
 
 
-def _order(text: str) -> str:
+def _obey(stream: Any, order: _Order) -> list[Any] | None:
+    if not hasattr(stream, order.type):
+        raise SettingsError(f"The order '{order.type}' is for commands, and this is a model of calls.")
+    if order.type == "intents":
+        stream.intents = order.intents
+        return None
+    if order.intents is not None:
+        raise SettingsError(f"The order '{order.type}' takes no intents. Send them in the order 'intents'.")
+    return getattr(stream, order.type)()
+
+
+def _order(text: str) -> _Order:
     try:
-        return _Order.model_validate_json(text).type
+        return _Order.model_validate_json(text)
     except ValidationError as error:
         raise SettingsError(f'A text message is JSON such as {{"type": "flush"}}. {explain(error)}') from None

@@ -37,13 +37,12 @@ class _Bounded:
 
 
 async def connected(
-    service: Service,
-    model: CommandModel,
+    service: Service[CommandModel],
     connection: Connection,
     reader: asyncio.StreamReader,
     writer: asyncio.StreamWriter,
 ) -> None:
-    client, bounded = _Client(service, model), cast(asyncio.StreamReader, _Bounded(reader))
+    client, bounded = _Client(service), cast(asyncio.StreamReader, _Bounded(reader))
 
     async def read() -> Event | None:
         return await asyncio.wait_for(async_read_event(bounded), service.limits.idle_seconds)
@@ -56,7 +55,7 @@ async def connected(
             # A client counts as a stream from its first whole event, so that silent ones keep nobody out.
             if not (event := await read()):
                 return
-            with service.streams.one(), connection.in_use():
+            with service.streams.acquired(), connection.in_use():
                 while event:
                     if reply := await client.answer(event):
                         await write(reply)
@@ -68,25 +67,26 @@ async def connected(
 
 
 class _Client:
-    def __init__(self, service: Service, model: CommandModel) -> None:
-        self._service, self._model = service, model
+    def __init__(self, service: Service[CommandModel]) -> None:
+        self._service = service
         self._audio, self._format = bytearray(), (0, 0, 0)
 
     async def answer(self, event: Event) -> Event | None:
+        model = self._service.model  # Each event gets the newest, so a client follows edits and new lists.
         match event.type:
             case "describe":
-                return _describe(self._model).event()
+                return _describe(model).event()
             case "audio-start":
                 self._audio.clear()
             case "audio-chunk":
                 self._add(AudioChunk.from_event(event))
             case "audio-stop":
                 audio, self._audio = self._audio, bytearray()
-                text = await self._transcribe(audio) if audio else ""
-                return Transcript(text, language=self._model.folder.description.language).event()
+                text = await self._transcribe(model, audio) if audio else ""
+                return Transcript(text, language=model.folder.description.language).event()
             case "transcript" | "recognize":  # Home Assistant sends the first; the protocol names the second.
                 text, context = event.data["text"], event.data.get("context") or {}
-                return await self._service.run(lambda: self._recognise(text, context))
+                return await self._service.run(lambda: self._recognise(model, text, context))
         return None
 
     def _add(self, chunk: AudioChunk) -> None:
@@ -98,21 +98,21 @@ class _Client:
         if len(self._audio) > min(limits.seconds * math.prod(layout), limits.megabytes * 1e6):
             raise TooLong(f"The audio is over the limit of {limits.seconds:g} s or {limits.megabytes:g} MB.")
 
-    async def _transcribe(self, audio: bytearray) -> str:
+    async def _transcribe(self, model: CommandModel, audio: bytearray) -> str:
         rate, width, channels = self._format
         frames = len(audio) // (width * channels)
         samples = np.frombuffer(audio, f"<i{width}", frames * channels).reshape(frames, channels)
-        result = await self._service.run(lambda: self._model.predict(samples, rate))
+        result = await self._service.run(lambda: model.predict(samples, rate))
         if not result.understood:
             return ""
         meaning = Meaning(result.intent or NO_INTENT, result.slots)
         wanted = meaning.with_response(result.response)
         # Recordings can teach a meaning that the grammar has no sentence for.
-        return await self._service.run(lambda: self._model.phrasebook.sentence(wanted)) or str(meaning)
+        return await self._service.run(lambda: model.phrasebook.sentence(wanted)) or str(meaning)
 
-    def _recognise(self, text: str, context: dict[str, Any]) -> Event:
+    def _recognise(self, model: CommandModel, text: str, context: dict[str, Any]) -> Event:
         is_short = len(text) <= MAX_TEXT_CHARACTERS
-        meanings = self._model.phrasebook.meanings(text) if is_short else []
+        meanings = model.phrasebook.meanings(text) if is_short else []
         meanings = [meaning.with_response(None) for meaning in meanings]
         if len({meaning.key for meaning in meanings}) != 1:
             return NotRecognized(context=context).event()

@@ -19,6 +19,18 @@ function showStatus(message = "Press and speak") {
   $("status").textContent = message;
 }
 
+// What was heard shows why a command was not understood.
+const commandOptions = () => (model.job === "commands" ? { transcribe: true } : {});
+
+// An edit to the model's file, or new lists, change what it can be asked.
+async function refreshAbout() {
+  if (model?.job !== "commands") return;
+  const newest = await call("model").catch(() => model);
+  if (JSON.stringify(newest) === JSON.stringify(model)) return;
+  model = newest;
+  $("about").replaceChildren(...views.about(model));
+}
+
 function showCommand(result, source, sound) {
   $("results").prepend(views.command(result, source, sound));
   $("results").children[COMMANDS_KEPT]?.remove();
@@ -62,8 +74,8 @@ async function send(file) {
   complain(null);
   showStatus("Working…");
   try {
-    const query = $("speakers").value ? `?${new URLSearchParams({ speakers: $("speakers").value })}` : "";
-    const result = await call(`predict${query}`, file.slice());
+    const options = $("speakers").value ? { speakers: $("speakers").value } : commandOptions();
+    const result = await call(`predict?${new URLSearchParams(options)}`, file.slice());
     if (result.turns) showCall(result.turns, file.name, new FileSound(file));
     else showCommand(result, file.name, new FileSound(file));
   } finally {
@@ -79,7 +91,8 @@ async function listen() {
     sound.add(chunk);
     showLevel(Math.sqrt(peak(chunk) / 32768));
   });
-  const [socket, sound, turns] = [openStream(microphone.sampleRate), new LiveSound(microphone.sampleRate), []];
+  const socket = openStream({ sample_rate: microphone.sampleRate, ...commandOptions() });
+  const [sound, turns] = [new LiveSound(microphone.sampleRate), []];
   const handlers = {
     ready: microphone.start,
     speech: ({ active }) => showStatus(active ? "Hearing you…" : "Listening…"),
@@ -131,6 +144,7 @@ addEventListener("unhandledrejection", (event) => {
   event.preventDefault();
   complain(event.reason.message);
 });
+addEventListener("focus", refreshAbout);
 addEventListener("submit", (event) => event.preventDefault());
 for (const type of ["dragover", "dragleave", "drop"]) {
   addEventListener(type, async (event) => {

@@ -21,8 +21,8 @@ export async function call(path, body) {
   return answer;
 }
 
-export function openStream(sampleRate) {
-  const url = new URL(`v1/stream?sample_rate=${sampleRate}`, location.href.replace(/^http/, "ws"));
+export function openStream(options) {
+  const url = new URL(`v1/stream?${new URLSearchParams(options)}`, location.href.replace(/^http/, "ws"));
   const hex = Array.from(new TextEncoder().encode(key), (byte) => byte.toString(16).padStart(2, "0")).join("");
   return new WebSocket(url, key ? ["earwise", `key.${hex}`] : ["earwise"]);
 }

@@ -32,13 +32,13 @@ export function about(model) {
     return [text("h3", "Acts that it tells apart"), ...model.acts.map((act) => actPill(model, act))];
   }
   const pill = (value) => text("span", shown(value), "pill");
-  const slots = Object.entries(model.slots).map(([name, { values, ranges }]) => {
+  const slots = Object.entries(model.slots).map(([name, { values, ranges, free_text }]) => {
     const more = values.length > VALUES_SHOWN ? [`and ${values.length - VALUES_SHOWN} more`] : [];
-    const all = [...ranges.map((range) => range.join(" to ")), ...values.slice(0, VALUES_SHOWN), ...more];
+    const all = [...(free_text ? ["(any words)"] : []), ...ranges.map((range) => range.join(" to ")), ...values.slice(0, VALUES_SHOWN), ...more];
     return element("details", {}, text("summary", name), all.map(pill));
   });
   const every = Math.ceil(model.examples.length / 5);
-  const examples = (keep) => element("ul", { className: "examples" }, model.examples.filter(keep).map((own) => text("li", own)));
+  const examples = (keep) => element("ul", { className: "examples" }, model.examples.filter(keep).map((sentence) => text("li", sentence)));
   const more = element("details", {}, text("summary", "More"), examples((_, index) => index % every));
   return [
     model.examples.length ? [text("h3", "Try saying"), examples((_, index) => index % every === 0)] : [],
@@ -53,9 +53,9 @@ export function command(result, source, sound) {
   const share = percent(result.confidence);
   const ring = element("div", { className: "confidence", title: "Confidence", style: { "--share": share } }, share);
   const slots = Object.entries(result.slots).map(([name, value]) => element("li", {}, text("small", name), text("b", shown(value))));
-  const others = result.alternatives.map((own) => {
-    const values = Object.entries(own.slots).map(([name, value]) => `${name}: ${shown(value)}`);
-    return text("p", [percent(own.confidence), own.intent, ...values].filter(Boolean).join(" · "));
+  const others = result.alternatives.map((alternative) => {
+    const values = Object.entries(alternative.slots).map(([name, value]) => `${name}: ${shown(value)}`);
+    return text("p", [percent(alternative.confidence), alternative.intent, ...values].filter(Boolean).join(" · "));
   });
   const canvas = element("canvas");
   Promise.resolve(sound.samples(result.start, result.end)).then((samples) => drawWave(canvas, samples));
@@ -63,6 +63,7 @@ export function command(result, source, sound) {
     "article",
     { className: `card command${result.understood ? "" : " rejected"}` },
     element("div", { className: "heading" }, element("div", {}, text("small", source), text("h2", title)), ring),
+    result.text ? text("q", result.text, "heard") : [],
     element("ul", { className: "slots" }, slots),
     element("button", { className: "sound", title: "Play", onclick: () => sound.play(result.start, result.end) }, canvas),
     others.length ? element("details", {}, text("summary", "Closest other meanings"), others) : [],

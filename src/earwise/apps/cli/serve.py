@@ -1,0 +1,49 @@
+"""`earwise serve`: the server."""
+
+from functools import partial
+from typing import Annotated
+
+import typer
+
+import earwise
+from earwise.api.loading import job_of
+from earwise.apps.cli.options import BuildLanguage, BuildPreset, Model, Threshold, thresholds
+from earwise.apps.live.watcher import Watcher
+from earwise.core.errors import needs_extra
+
+
+def serve(
+    model: Model,
+    host: Annotated[str, typer.Option(help="Any but loopback needs EARWISE_API_KEY.")] = "127.0.0.1",
+    port: Annotated[
+        int, typer.Option(metavar="N", min=0, max=65_535, help="With 0, any that is free.")
+    ] = 8_000,
+    wyoming: Annotated[
+        str | None,
+        typer.Option(metavar="URI", help="Also serve Home Assistant, as at tcp://127.0.0.1:10300."),
+    ] = None,
+    no_key: Annotated[bool, typer.Option("--no-key", help="Let other machines in without a key.")] = False,
+    max_mb: Annotated[
+        float | None, typer.Option(min=0.001, help="Of a request. By default 25, or 500 for calls.")
+    ] = None,
+    max_seconds: Annotated[
+        float | None, typer.Option(min=0.1, help="Of audio in a request. By default 120, or 14400 for calls.")
+    ] = None,
+    max_queue: Annotated[int, typer.Option(min=1, help="Requests at a time.")] = 128,
+    max_open: Annotated[int, typer.Option(min=1, help="Open streams, and as many conversations.")] = 128,
+    preset: BuildPreset = None,
+    language: BuildLanguage = None,
+    threshold: Threshold = None,
+) -> None:
+    """Serve a model over HTTP, with a page to try it on. A commands file is built again when edited."""
+    with needs_extra("serve"):
+        from earwise.apps.server import app, running
+        from earwise.apps.server.service import Limits, Service
+    load = partial(earwise.load, model, preset=preset, language=language, **thresholds(threshold))
+    watcher, loaded = Watcher(model, load), load()
+    job = app.JOBS[job_of(loaded)]
+    limits = Limits(max_mb or job.DEFAULT_MEGABYTES, max_seconds or job.DEFAULT_SECONDS, max_queue, max_open)
+    service = Service(loaded, limits)
+    del loaded  # An edit then frees the first model's memory.
+    with watcher.running(service.live.replace):
+        running.serve(service, host, port, wyoming, no_key)
