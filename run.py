@@ -1,10 +1,12 @@
 """Sets up a virtual environment in .venv, then runs the demo or the tests.
 
-python3 run.py demo [calls]
+python3 run.py demo          builds a commands model, with no training and no PyTorch
+python3 run.py demo train    trains the same commands
+python3 run.py demo calls    trains a model of calls
 python3 run.py test [pytest's arguments]
 
 It needs Python 3.11 to 3.14, on 64-bit Linux with glibc 2.28 or newer, on Windows, or on Apple silicon with
-macOS 14 or newer. On Linux Arm, it also needs a C++ compiler.
+macOS 14 or newer. On Linux Arm, training also needs a C++ compiler.
 """
 
 import os
@@ -18,10 +20,13 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent
 ENVIRONMENT = ROOT / ".venv"
 PYTHON = ENVIRONMENT / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
-EXTRAS = {"demo": "train,serve", "test": "train,serve,ray,dev"}
+EXTRAS = {"build": "", "train": "[train,serve]", "test": "[train,serve,ray,dev]"}
+# By the word after "demo": the command that makes the model, its folder of examples, its source, what it is
+# then tried on, and the options for that.
 DEMOS = {
-    "": ("home", "commands.yaml", "clips", []),
-    "calls": ("bookings", "turns.csv", "call.opus", ["--speakers", "agent,caller"]),
+    "": ("build", "home", "commands.yaml", "clips", []),
+    "train": ("train", "home", "commands.yaml", "clips", []),
+    "calls": ("train", "bookings", "turns.csv", "call.opus", ["--speakers", "agent,caller"]),
 }
 
 
@@ -30,7 +35,7 @@ def python(*arguments: str) -> None:
         sys.exit(code)
 
 
-def check_system() -> None:
+def check_system(trains: bool) -> None:
     """Says what pip would only hint at, after minutes. ONNX Runtime has wheels for these systems alone."""
     system, machine = platform.system(), platform.machine()
     if not (3, 11) <= sys.version_info[:2] <= (3, 14):
@@ -45,7 +50,7 @@ def check_system() -> None:
         libc, version = platform.libc_ver()
         if libc != "glibc" or is_older(version, (2, 28)) or sys.maxsize < 2**32:
             sys.exit("Earwise needs a 64-bit Linux with glibc 2.28 or newer, as ONNX Runtime does.")
-    if system == "Linux" and machine == "aarch64":
+    if trains and system == "Linux" and machine == "aarch64":
         cause = "Training needs praat-parselmouth, which has no wheel for Linux Arm."
         if not shutil.which("c++"):
             sys.exit(f"{cause} Install a C++ compiler, or train elsewhere: see docs/raspberry-pi.md.")
@@ -56,34 +61,41 @@ def is_older(version: str, oldest: "tuple[int, ...]") -> bool:
     return tuple(int(part) for part in version.split(".") if part.isdigit()) < oldest
 
 
-def set_up(task: str) -> None:
-    project, installed = ROOT / "pyproject.toml", ENVIRONMENT / f"installed-for-{task}.toml"
+def set_up(purpose: str) -> None:
+    project, installed = ROOT / "pyproject.toml", ENVIRONMENT / f"installed-for-{purpose}.toml"
     if installed.exists() and installed.read_bytes() == project.read_bytes():
         return
-    print("Installing Earwise into .venv. This takes a few minutes, once.", file=sys.stderr)
+    duration = "a few minutes" if EXTRAS[purpose] else "about a minute"
+    print(f"Installing Earwise into .venv. This takes {duration}, once.", file=sys.stderr)
     venv.create(ENVIRONMENT, with_pip=True)
-    python("-m", "pip", "install", "--quiet", "--editable", f".[{EXTRAS[task]}]")
+    python("-m", "pip", "install", "--quiet", "--editable", f".{EXTRAS[purpose]}")
     shutil.copyfile(project, installed)
 
 
 def demo(which: str) -> None:
-    folder, source, clips, options = DEMOS[which]
-    model = f"demo-{folder}"
-    python("-m", "earwise", "train", f"examples/{folder}/{source}", "--output", model, "--preset", "quick")
-    print("\nSpeech in a synthetic voice that training never heard:", flush=True)
+    command, folder, source, clips, options = DEMOS[which]
+    model, preset = f"demo-{folder}", "quick" if command == "train" else "default"
+    python("-m", "earwise", command, f"examples/{folder}/{source}", "--output", model, "--preset", preset)
+    print("\nSpeech in a synthetic voice that the model has never heard:", flush=True)
     python("-m", "earwise", "predict", model, f"examples/{folder}/{clips}", *options)
-    program = PYTHON.with_name("earwise").relative_to(ROOT)
+    program, pip = (PYTHON.with_name(name).relative_to(ROOT) for name in ("earwise", "pip"))
     print(f"\nNow try a recording of your own: {program} predict {model} recording.wav")
-    print(f"Or speak to it in your browser: {program} serve {model}")
+    if command == "train":
+        print(f"Or speak to it in your browser: {program} serve {model}")
+        return
+    print("Or speak to it in your browser, and edit its commands while it runs:")
+    print(f'  {pip} install --editable ".[serve]"\n  {program} serve examples/{folder}/{source}')
 
 
 def main() -> None:
-    check_system()
     task, *arguments = sys.argv[1:] or [""]
-    if task != "test" and (task != "demo" or " ".join(arguments) not in DEMOS):
+    which = " ".join(arguments)
+    if task != "test" and (task != "demo" or which not in DEMOS):
         sys.exit(__doc__)
-    set_up(task)
-    demo(" ".join(arguments)) if task == "demo" else python("-m", "pytest", *arguments)
+    purpose = "test" if task == "test" else DEMOS[which][0]
+    check_system(trains=purpose != "build")
+    set_up(purpose)
+    demo(which) if task == "demo" else python("-m", "pytest", *arguments)
 
 
 if __name__ == "__main__":

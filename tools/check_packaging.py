@@ -17,7 +17,7 @@ BRIEF = {
 ARM = [
     f"--platform=manylinux{libc}_aarch64" for libc in ("2014", "_2_26", "_2_27", "_2_28", "_2_31", "_2_34")
 ]
-PAGE = "from earwise.serving.app import PAGE; assert (PAGE / 'index.html').is_file()"
+PAGE = "from earwise.apps.server.app import PAGE; assert (PAGE / 'index.html').is_file()"
 
 
 def check(work):
@@ -57,6 +57,7 @@ def check(work):
     run("wheel", "pip", "install", wheel)
     run("wheel", "python", "-c", "import torch", fails=True)
     predict("wheel")
+    assert "SetTimer" in run("wheel", "earwise", "predict", "home/commands.yaml", "home/clips")
     for extra, arguments in {"train": ["home/commands.yaml", "-o", "new"], "serve": ["commands"]}.items():
         assert f'pip install "earwise[{extra}]"' in run("wheel", "earwise", extra, *arguments, fails=True)
         run("wheel", "pip", "install", f"earwise[{extra}]")

@@ -1,4 +1,4 @@
-"""Runs every released model on the wheel alone: no extras, and the newest dependencies that it allows.
+"""Builds a model, and runs it and every released one, on the wheel alone with its newest dependencies.
 
 python3 tools/check_plain_install.py
 
@@ -6,6 +6,7 @@ The environment is kept in build/, so later runs download only what has a newer 
 """
 
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -20,12 +21,23 @@ RELEASED = ROOT / "tests" / "released"
 MODULES = ["earwise.core.hub", "earwise.data.sources", "earwise.data.synthesis.words"]
 NO_PYTORCH = "import importlib.util as imports; assert not imports.find_spec('torch'), 'PyTorch is installed'"
 TURNS = "conversation,path,speaker,text\n1,clip.flac,agent,thank you\n"
+EXAMPLE = ROOT / "examples" / "home"
+# The command line, in a process that ends as soon as it looks up a host or connects to one.
+WITHOUT_NETWORK = """
+import os, sys
+def forbid(event, arguments):
+    if event in ("socket.getaddrinfo", "socket.connect"):
+        print("It used the network:", event, arguments, flush=True)
+        os._exit(1)
+sys.addaudithook(forbid)
+from earwise.apps.cli import main
+main()
+"""
 
 
-def run(program: str, *arguments: str | Path, folder: Path = ROOT) -> str:
-    done = subprocess.run(
-        [ENVIRONMENT / "bin" / program, *arguments], cwd=folder, capture_output=True, text=True
-    )
+def run(program: str, *arguments: str | Path, folder: Path = ROOT, **variables: str) -> str:
+    command = [ENVIRONMENT / "bin" / program, *arguments]
+    done = subprocess.run(command, cwd=folder, env=os.environ | variables, capture_output=True, text=True)
     if done.returncode:
         sys.exit(f"{program} {' '.join(map(str, arguments))} failed:\n{done.stdout}{done.stderr}")
     return done.stdout
@@ -70,7 +82,27 @@ def check(work: Path) -> None:
         print(f"{description.parent.relative_to(RELEASED)} runs on the plain install.")
 
 
+def check_build(work: Path) -> None:
+    """The cache starts empty, so that the recogniser's graphs are made here, with no PyTorch."""
+    cache, empty = work / "cache", work / "empty"
+    run("earwise", "build", EXAMPLE / "commands.yaml", "-o", work / "built", EARWISE_CACHE=str(cache))
+    run("earwise", "cache", EARWISE_CACHE=str(cache))
+    clip = [EXAMPLE / "clips" / "turn-on-the-kitchen-lights.opus", "--json"]
+    from_file = run("earwise", "predict", EXAMPLE / "commands.yaml", *clip, EARWISE_CACHE=str(cache))
+    if json.loads(from_file)["slots"] != {"state": "on", "room": "kitchen"}:
+        sys.exit(f"The built model misunderstands: {from_file}")
+    shutil.rmtree(cache)
+    no_caches = dict.fromkeys(["EARWISE_CACHE", "HF_HOME", "HF_HUB_CACHE"], str(empty))
+    from_folder = run(
+        "python", "-c", WITHOUT_NETWORK, "predict", work / "built", *clip, folder=work, **no_caches
+    )
+    if from_folder != from_file or empty.exists():
+        sys.exit(f"The built folder needs a cache, or answers differently from its file: {from_folder}")
+    print("A model builds on the plain install, and its folder runs with no network and no cache.")
+
+
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as temporary:
         install(Path(temporary))
         check(Path(temporary))
+        check_build(Path(temporary))
