@@ -13,7 +13,7 @@ from earwise.audio.decoding import SAMPLE_RATE
 from earwise.commands.model import CommandModel
 from earwise.conversations.model import ConversationModel
 from earwise.core.errors import EarwiseError, ModelError, SettingsError
-from earwise.engine.description import Tokens
+from earwise.engine.description import TextFeatures
 from earwise.engine.folder import DESCRIPTION, UNDO, Folder
 from earwise.grammar.syntaxes.other_formats import YAML_SUFFIXES
 
@@ -98,7 +98,7 @@ def _try_turn(model: ConversationModel, sound: np.ndarray) -> None:
     if model.roles:
         with _blaming(folder, "job > roles"):
             model.open().add(sound, SAMPLE_RATE, text="a", speaker=model.roles[-1])
-    if isinstance(features, Tokens):
+    if isinstance(features, TextFeatures):
         with _blaming(folder, "features > most"):
             model.open().add(text="a " * features.most)
 

@@ -14,7 +14,7 @@ from earwise.core.progress import track
 from earwise.core.settings import Settings
 from earwise.data.sources.turns import LabelledCall
 from earwise.data.splits import hold_out
-from earwise.engine.description import Tokens
+from earwise.engine.description import TextFeatures
 from earwise.engine.frontend import TextFrontend
 from earwise.engine.graph import Graph
 from earwise.engine.training import clips
@@ -107,7 +107,7 @@ def speech_frames(calls: list[LabelledCall], encoder: SplitEncoder, settings: Se
 
 def text_frames(calls: list[LabelledCall], encoder: SplitEncoder, threads: int) -> list[list[Frames]]:
     """One version of each turn of the calls."""
-    assert isinstance(encoder.features, Tokens)
+    assert isinstance(encoder.features, TextFeatures)
     graph, joined, cache = encoder.files["encoder.onnx"], encoder.features.joined_turns, Cache()
     tokenizer = encoder.files["tokenizer.json"].read_bytes()
     frontend = TextFrontend(encoder.features, Graph(graph, threads), tokenizer)

@@ -15,7 +15,7 @@ class Features(BaseModel, frozen=True):
     bands: int
 
 
-class Tokens(BaseModel, frozen=True):
+class TextFeatures(BaseModel, frozen=True):
     kind: Literal["tokens"] = "tokens"
     most: int  # that the encoder can take at a time
     joined_turns: int
@@ -90,7 +90,7 @@ class Conversations(BaseModel):
 class Description(BaseModel):
     earwise_format: int = FORMAT
     language: str | None
-    features: Features | Tokens = Field(discriminator="kind")
+    features: Features | TextFeatures = Field(discriminator="kind")
     job: Commands | Conversations = Field(discriminator="kind")
     threshold: float
     thresholds: dict[str, float]  # by intent or act

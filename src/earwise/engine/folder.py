@@ -23,7 +23,7 @@ from pydantic import ValidationError
 from earwise.core import destinations
 from earwise.core.errors import ModelError, explain
 from earwise.engine import validation
-from earwise.engine.description import FORMAT, Description, Tokens
+from earwise.engine.description import FORMAT, Description, TextFeatures
 from earwise.engine.frontend import Frontend, TextFrontend
 from earwise.engine.graph import Graph
 
@@ -107,7 +107,7 @@ class Folder:
 
     def frontend(self, threads: int) -> Frontend | TextFrontend:
         features = self.description.features
-        if isinstance(features, Tokens):
+        if isinstance(features, TextFeatures):
             return TextFrontend(
                 features, Graph(self.read("encoder.onnx"), threads), self.read("tokenizer.json")
             )

@@ -7,7 +7,7 @@ import numpy as np
 from earwise.audio import activity
 from earwise.audio.decoding import SAMPLE_RATE
 from earwise.audio.features import filterbanks, log_mel
-from earwise.engine.description import Features, Tokens
+from earwise.engine.description import Features, TextFeatures
 from earwise.engine.graph import Graph
 
 WINDOW_SECONDS = 30  # All that Whisper's positions cover.
@@ -50,7 +50,7 @@ class Frontend:
 
 
 class TextFrontend:
-    def __init__(self, features: Tokens, encoder: Graph, tokenizer: bytes) -> None:
+    def __init__(self, features: TextFeatures, encoder: Graph, tokenizer: bytes) -> None:
         from tokenizers import Tokenizer  # Speech models start sooner without it.
 
         self.features, self.encoder = features, encoder

@@ -13,7 +13,7 @@ from earwise.core.cache import Cache
 from earwise.core.errors import SettingsError
 from earwise.core.seeding import stable_hash
 from earwise.core.settings import Encoder, Pretrained, Settings
-from earwise.engine.description import Features, Tokens
+from earwise.engine.description import Features, TextFeatures
 from earwise.engine.frontend import FINDER_STRIDE
 from earwise.engine.recognisers import pretrained
 from earwise.engine.training import bert, export, scratch, speech_finder, whisper
@@ -29,7 +29,7 @@ class SplitEncoder:
     The graph is quantised before training, so the layers learn from the frames that they get at run time.
     """
 
-    features: Features | Tokens
+    features: Features | TextFeatures
     trained: nn.Module  # (frames, mask) -> (frames, mask)
     input_width: int
     width: int
@@ -78,7 +78,7 @@ def text(settings: Settings) -> SplitEncoder:
     frozen, tuned = bert.load(folder, options)
     graph = _graph(frozen, _key(folder, options), settings.int8, tokens=torch.full((1, 11), 5))
     # RoBERTa spends two positions on padding.
-    features = Tokens(most=config.max_position_embeddings - 2, joined_turns=options.joined_turns)
+    features = TextFeatures(most=config.max_position_embeddings - 2, joined_turns=options.joined_turns)
     files = {"encoder.onnx": graph, "tokenizer.json": folder / "tokenizer.json"}
     return SplitEncoder(features, tuned, config.hidden_size, config.hidden_size, True, files, count(frozen))
 

@@ -82,7 +82,7 @@ def _refusal(path: Path, cause: str) -> SettingsError:
 
 
 def input_kind(about: description.Description) -> str:
-    return "text" if isinstance(about.features, description.Tokens) else "speech"
+    return "text" if isinstance(about.features, description.TextFeatures) else "speech"
 
 
 def _encoder_for(
