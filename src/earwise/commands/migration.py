@@ -14,11 +14,12 @@ import safetensors.numpy
 from onnx import numpy_helper
 
 from earwise.commands import verdict
-from earwise.core.labels import DEVICE_SLOT
+from earwise.core.labels import DEVICE_SLOT, Numbers, plain
 from earwise.engine.description import FORMAT, Commands, Features, WhisperLayout
 from earwise.engine.folder import Folder
 from earwise.engine.recognisers import whisper_graphs
 from earwise.grammar import storage, tree
+from earwise.grammar.numbers import spoken_forms
 from earwise.grammar.schema import Schema
 
 _KEPT = ("encoder.onnx", "finder.onnx", "slots.onnx", "weights.safetensors", "trained-on.txt")
@@ -70,12 +71,13 @@ def _grammar(parts: list[dict[str, Any]], schema: Schema, language: str) -> tree
             return tree.Text(parts[position].get("text", ""))
         fills = [filled for item in items(position) if (filled := fill(item))]
         if kind == "choice" and fills:
-            slot = schema.slots[fills[0][0]].name
-            entries = (
+            slot = schema.slots[fills[0][0]]
+            entries = [
                 tree.Entry(value, node(items(item)[0]))
                 for item, (_, value) in zip(items(position), fills, strict=True)
-            )
-            return tree.Blank(slot, tuple(entries), list_name=slot)
+            ]
+            ranges = (found for numbers in slot.ranges if (found := _as_range(entries, numbers, language)))
+            return tree.Blank(slot.name, next(ranges, tuple(entries)), list_name=slot.name)
         return _GROUPS[kind](tuple(map(node, items(position))))
 
     def template(position: int) -> tree.Template:
@@ -92,6 +94,21 @@ def _grammar(parts: list[dict[str, Any]], schema: Schema, language: str) -> tree
     skip_words = tuple(text for item in items(skipped) if (text := parts[item].get("text")))
     is_home = any(slot.name == DEVICE_SLOT for slot in schema.slots)
     return tree.Grammar(language, tuple(map(template, items(sentences))), skip_words, is_home)
+
+
+def _as_range(entries: list[tree.Entry], numbers: Numbers, language: str) -> tuple[tree.Range] | None:
+    """A range was saved as a list, in which each number was a choice of its digits and its words."""
+    if [entry.value for entry in entries] != list(map(numbers.value, range(numbers.count))):
+        return None
+    wordings = [
+        {item.text for item in tree.children(entry.spoken) if isinstance(item, tree.Text)}
+        for entry in entries
+    ]
+    if any(str(plain(numbers.spoken(index))) not in texts for index, texts in enumerate(wordings)):
+        return None
+    first = numbers.spoken(0)
+    is_ordinal = len(wordings[0]) > 1 and spoken_forms(first, language)[0] not in wordings[0]
+    return (tree.Range(numbers, is_ordinal),)
 
 
 def _recogniser(

@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from earwise.engine.recognisers.vocabulary import Tokens, Vocabulary
+from earwise.core.settings import primary
+from earwise.engine.recognisers.vocabulary import MINUS_SIGN, Tokens, Vocabulary
 from earwise.grammar import reading as readings
 from earwise.grammar.automaton import Automaton, Place
 from earwise.grammar.reading import Reading
-from earwise.grammar.spelling import spell
+from earwise.grammar.spelling import spell, splits_a_word, without_accents
 from earwise.grammar.tree import nodes, written_words
 
 PLACES_KEPT = 5_000
@@ -21,7 +22,7 @@ UNFINISHED_CHARACTER = "\N{REPLACEMENT CHARACTER}"  # A token may hold only some
 
 class Path(NamedTuple):
     reading: Reading
-    unread: Tokens = ()  # the tokens so far of an unfinished word or, in free text, of an unfinished character
+    unread: Tokens = ()  # the tokens of an unfinished word or, in free text, of an unfinished character
     is_free: bool = False  # whether those are of free text
 
 
@@ -29,7 +30,7 @@ class _Branch(NamedTuple):
     """The tokens that can follow the first tokens of a word."""
 
     tokens: np.ndarray
-    words: dict[int, str]  # for the tokens that finish one, as it is written
+    words: dict[int, list[tuple[str, str]]]  # for the tokens that finish one: as written, and in the grammar
 
 
 class TokenAutomaton:
@@ -78,15 +79,17 @@ class TokenAutomaton:
         if tokens in branches:
             yield Path(reading, tokens)
         spelled: list[tuple[str, str]] = []
-        if path.unread in branches and (word := branches[path.unread].words.get(token)):
-            spelled.append((word, spell(word) + " "))
+        for text, word in branches[path.unread].words.get(token, []) if path.unread in branches else []:
+            spelled.append((text, " " * text.startswith(" ") + f"{word} "))
         if not path.unread:
             if text := self.vocabulary.numerals.get(token):
                 spelled.append((text, text))
             elif text := self.vocabulary.hesitations.get(token):
                 spelled.append((text, " "))
             elif text := self.vocabulary.punctuation.get(token):
-                spelled += [(text, " "), (text, text)]  # It parts two words, or is a number's sign or point.
+                spelled.append((text, text))  # a number's sign or point
+                if text != MINUS_SIGN:  # If that could part two words, -5 would be read as 5.
+                    spelled.append((text, " "))
         for text, characters in spelled:
             yield from map(Path, readings.as_grammar(self.automaton, reading, text, characters))
 
@@ -98,14 +101,8 @@ class TokenAutomaton:
             text = self.vocabulary.text(tokens)
             if text.endswith(UNFINISHED_CHARACTER):
                 yield Path(reading, tokens, is_free=True)
-            elif (
-                reading.open_from < len(reading.text)
-                or not reading.text
-                or not (text[:1].isascii() and text[:1].isalnum())
-            ):
-                yield Path(
-                    reading._replace(text=reading.text + text)
-                )  # It cannot start in the middle of a word.
+            elif reading.open_from < len(reading.text) or not splits_a_word(reading.text, text):
+                yield Path(reading._replace(text=reading.text + text))
 
     def _find_candidates(self, positions: frozenset[tuple[Place, Tokens]]) -> np.ndarray:
         vocabulary, tokens = self.vocabulary, [np.zeros(0, np.int64)]
@@ -121,20 +118,31 @@ class TokenAutomaton:
 
     def _find_branches(self, place: Place) -> dict[Tokens, _Branch]:
         following: dict[Tokens, set[int]] = defaultdict(set)
-        words: dict[Tokens, dict[int, str]] = defaultdict(dict)
-        for word in set(self.automaton.words(place)):
-            for text, tokens in self._spellings(word):
-                words[tokens[:-1]][tokens[-1]] = text
+        words: dict[Tokens, dict[int, list[tuple[str, str]]]] = defaultdict(dict)
+        spellings = [(word, self._spellings(word)) for word in sorted(self.automaton.words(place))]
+        takes_digits = self.automaton.takes_digits(place)
+        spellings += [
+            (spell(word).strip(), [(f" {word}", tokens) for tokens in ways])
+            for word, ways in self.vocabulary.words_with_digits.items()
+            if takes_digits or not word[0].isdigit()
+        ]
+        for word, ways in spellings:
+            for text, tokens in ways:
+                words[tokens[:-1]].setdefault(tokens[-1], []).append((text, word))
                 for length, token in enumerate(tokens):
                     following[tokens[:length]].add(token)
         return {begun: _Branch(np.array(list(tokens)), words[begun]) for begun, tokens in following.items()}
 
     def _find_spellings(self, word: str) -> list[tuple[str, Tokens]]:
-        forms = [word, word.capitalize(), *self._written.get(word, [])] + [word.upper()] * (
-            len(word) <= LONGEST_ACRONYM
-        )
-        forms = [form for form in dict.fromkeys(forms) if spell(form).strip() == word]
-        return [(text, tokens) for text, tokens in self.vocabulary.spellings(forms) if tokens]
+        forms = [word, word.capitalize(), *self._written.get(word, [])]
+        if len(word) <= LONGEST_ACRONYM and word.upper().lower() == word:
+            forms.append(word.upper())
+        if word == "%":
+            forms += ["%.", "%,"]  # Each is one token of Whisper's.
+        if not word.isascii() and primary(self.automaton.grammar.language) == "en":
+            forms += [without_accents(form) for form in forms]
+        spellings = self.vocabulary.spellings(list(dict.fromkeys(forms)))
+        return [(text, tokens) for text, tokens in spellings if tokens]
 
     @cached_property
     def _written(self) -> dict[str, list[str]]:

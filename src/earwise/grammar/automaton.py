@@ -4,18 +4,30 @@ A state is a set of alternatives, each a head (what comes next) and the state th
 many sentences share is therefore one head, and is walked once.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from itertools import groupby
 from typing import Any, NamedTuple
+from weakref import WeakValueDictionary
 
 from earwise.core.labels import Value
 from earwise.grammar import tree
-from earwise.grammar.spelling import SEPARATORS, alternatives, number_spellings
+from earwise.grammar.spelling import (
+    SEPARATORS,
+    alternatives,
+    number_spellings,
+    remainder_spellings,
+    thousands_spellings,
+)
 
 STATES_KEPT = 50_000
+SPELLED_WHOLE_UNDER = 2_000  # A larger number is spelled as its thousands and then the remainder.
+IN_HUNDREDS_UNDER = 10_000  # as in "twenty-five hundred"
+
+_WORD_CHARACTERS = re.compile(r"[^\d .,-]*")
 
 
 class Fill(NamedTuple):
@@ -35,10 +47,24 @@ class _AnyOrder:
     items: tuple[tree.Node, ...]
 
 
+@dataclass(frozen=True, eq=False)
+class _Remainders:
+    """What can follow the thousands of a number. It is spelled out only once those have been read."""
+
+    slot: str
+    entry: tree.Range
+    indices: list[int]  # in the range
+    in_digits: bool
+
+
 Mark = Fill | tree.Template  # A template marks its own end.
-Head = tree.Node | Mark | FreeText | _AnyOrder | str  # A string is the characters left of a text.
+Head = (
+    tree.Node | Mark | FreeText | _AnyOrder | _Remainders | str
+)  # A string is the characters left of a text.
 State = frozenset[tuple[Head, "State"]]
 FINAL: State = frozenset()
+
+_states_by_hash = WeakValueDictionary[int, State]()
 
 
 class Place(NamedTuple):
@@ -70,6 +96,7 @@ class Automaton:
         self.closure = lru_cache(STATES_KEPT)(self._closure)
         self.advance = lru_cache(STATES_KEPT)(self._advance)
         self.intents = lru_cache(STATES_KEPT)(self._intents)
+        self._word_endings = lru_cache(STATES_KEPT)(self._find_word_endings)
 
     def start(self, intents: Collection[str] | None = None) -> Place:
         sentences = frozenset(
@@ -90,23 +117,26 @@ class Automaton:
         reached = (self._moves(step.place.state) for step in self.closure(place))
         return any(character.isdigit() for moves in reached for character in moves.by_character)
 
-    def words(self, place: Place) -> Iterator[str]:
+    def words(self, place: Place) -> set[str]:
         """The words that can come next. Numbers in digits are no words."""
-        todo = [("", step.place.state) for step in self.closure(place)]
-        for word, state in todo:
-            moves = self._moves(state)
-            if word and " " in moves.by_character:
-                yield word
-            todo += [(word, following) for following in moves.by_mark.values() if word]
-            todo += [
-                (word + character, following)
-                for character, following in moves.by_character.items()
-                if not character.isdigit() and character not in " .,-"
-            ]
+        return set().union(*(self._word_endings(step.place.state) for step in self.closure(place))) - {""}
 
-    def _advance(self, place: Place, characters: str) -> list[Step]:
+    def _find_word_endings(self, state: State) -> set[str]:
+        """The characters from here to the next space. It builds no state for each: a list may be long."""
+        endings: set[str] = set()
+        for head, tail in self._leaves(state):
+            if isinstance(head, Fill):
+                endings |= self._word_endings(tail)
+            elif isinstance(head, str) and (word := _WORD_CHARACTERS.match(head)):
+                if word[0] == head:
+                    endings.update(head + ending for ending in self._word_endings(tail))
+                elif head[word.end()] == " ":
+                    endings.add(word[0])
+        return endings
+
+    def _advance(self, place: Place, characters: str, follows_digit: bool) -> list[Step]:
         """Every way to read the characters. A space among them must be a space of the grammar."""
-        steps, previous = [Step((), place)], ""
+        steps = [Step((), place)]
         for character in characters:
             following: list[Step] = []
             for marks, here, joined in steps:
@@ -114,9 +144,9 @@ class Automaton:
                     if character == " " and is_between:
                         following.append(Step(marks + passed, Place(state, True), joined))
                     elif character != " " and (after := self._moves(state).by_character.get(character)):
-                        joins = is_between and previous.isdigit() and character.isdigit()
+                        joins = is_between and follows_digit and character.isdigit()
                         following.append(Step(marks + passed, Place(after, False), joined + joins))
-            steps, previous = list(dict.fromkeys(following)), character
+            steps, follows_digit = list(dict.fromkeys(following)), character.isdigit()
         return steps
 
     def _closure(self, place: Place) -> list[Step]:
@@ -134,29 +164,42 @@ class Automaton:
 
     def _intents(self, state: State) -> frozenset[str]:
         """Those that a sentence in this state can still turn out to have."""
-        found = (
-            [head.intent] if isinstance(head, tree.Template) else self.intents(tail) for head, tail in state
-        )
-        return frozenset().union(*found)
+        states, seen, found = [state], {id(state)}, set()
+        for reached in states:  # A long sentence is too deep for recursion.
+            for head, tail in reached:
+                if isinstance(head, tree.Template):
+                    found.add(head.intent)
+                elif id(tail) not in seen:
+                    seen.add(id(tail))
+                    states.append(tail)
+        return frozenset(found)
 
     def _find_moves(self, state: State) -> _Moves:
         moves: list[dict[Any, list[tuple[Head, State]]]] = [defaultdict(list) for _ in _Moves._fields]
         by_character, by_mark, by_wildcard = moves
-        todo, seen = state, FINAL
+        for head, tail in self._leaves(state):
+            if isinstance(head, str):
+                by_character[head[0]].append((head[1:], tail))
+            elif isinstance(head, FreeText):
+                by_wildcard[head.slot] += tail
+            else:
+                by_mark[head] += tail
+        return _Moves(
+            *({key: _interned(_merged(following)) for key, following in kind.items()} for kind in moves)
+        )
+
+    def _leaves(self, state: State) -> Iterator[tuple[str | Mark | FreeText, State]]:
+        """The state's alternatives, opened until each starts with a character, a mark or free text."""
+        todo, seen = state, set(state)
         while todo:
-            seen |= todo
             opened: list[tuple[Head, State]] = []
             for head, tail in todo:
-                if isinstance(head, str) and head:
-                    by_character[head[0]].append((head[1:], tail))
-                elif isinstance(head, Fill | tree.Template):
-                    by_mark[head] += tail
-                elif isinstance(head, FreeText):
-                    by_wildcard[head.slot] += tail
+                if head and isinstance(head, (str, Fill, tree.Template, FreeText)):
+                    yield head, tail
                 else:
                     opened += self._opened(head, tail)
             todo = _merged(opened) - seen
-        return _Moves(*({key: _merged(following) for key, following in kind.items()} for kind in moves))
+            seen |= todo
 
     def _opened(self, head: Head, tail: State) -> Iterable[tuple[Head, State]]:
         """The alternatives that a head stands for, one level down."""
@@ -167,14 +210,14 @@ class Automaton:
             return [(item, _chain([" ", rest], tail)) for item, rest in zip(head.items, rests, strict=True)]
         if isinstance(head, tree.Text | tree.Sequence):
             for piece in reversed(self._pieces(head)):
-                tail = frozenset((option, tail) for option in piece)
+                tail = _interned(frozenset((option, tail) for option in piece))
             return tail
-        if isinstance(head, tree.Blank):
+        if isinstance(head, tree.Blank | _Remainders):
             return [(first, _chain(rest, tail)) for first, *rest in self._fillers(head)]
         return tail
 
     def _find_pieces(self, node: tree.Text | tree.Sequence) -> list[list[Head]]:
-        """What comes in turn, each with its alternatives. Texts are joined, so that "twenty one" is seen whole."""
+        """The pieces in turn, with their alternatives. Texts are joined, to see "twenty one" whole."""
         pieces: list[list[Head]] = []
         for is_text, items in groupby(_flattened(node), lambda item: isinstance(item, tree.Text)):
             if is_text:
@@ -184,7 +227,9 @@ class Automaton:
                 pieces += [[item] for item in items]
         return pieces
 
-    def _find_fillers(self, blank: tree.Blank) -> list[list[Head]]:
+    def _find_fillers(self, blank: tree.Blank | _Remainders) -> list[list[Head]]:
+        if isinstance(blank, _Remainders):
+            return list(_remainder_fillers(blank, self.grammar.language))
         fillers: list[list[Head]] = []
         for entry in blank.entries:
             if isinstance(entry, tree.Entry):
@@ -192,14 +237,31 @@ class Automaton:
             elif isinstance(entry, tree.Wildcard):
                 fillers.append([" ", FreeText(blank.slot), " "])
             else:
-                fillers += [
-                    [spelling, Fill(blank.slot, entry.numbers.value(index))]
-                    for index in range(entry.numbers.count)
-                    for spelling in number_spellings(
-                        entry.numbers.spoken(index), self.grammar.language, entry.ordinal
-                    )
-                ]
+                fillers += _range_fillers(blank.slot, entry, self.grammar.language)
         return fillers
+
+
+def _range_fillers(slot: str, entry: tree.Range, language: str) -> Iterator[list[Head]]:
+    by_thousands = defaultdict(list)
+    for index in range(entry.numbers.count):
+        size = abs(number := entry.numbers.spoken(index))
+        if size < SPELLED_WHOLE_UNDER or size % (100 if size < IN_HUNDREDS_UNDER else 1_000) == 0:
+            fill = Fill(slot, entry.numbers.value(index))
+            yield from ([spelling, fill] for spelling in number_spellings(number, language, entry.ordinal))
+        else:
+            by_thousands[int(number / 1_000) * 1_000].append(index)
+    for thousands, indices in by_thousands.items():
+        for in_digits in (True, False):
+            remainders = _Remainders(slot, entry, indices, in_digits)
+            yield from ([start, remainders] for start in thousands_spellings(thousands, language, in_digits))
+
+
+def _remainder_fillers(remainders: _Remainders, language: str) -> Iterator[list[Head]]:
+    entry = remainders.entry
+    for index in remainders.indices:
+        remainder = round(abs(entry.numbers.spoken(index)) % 1_000, 1)
+        for spelling in remainder_spellings(remainder, language, entry.ordinal, remainders.in_digits):
+            yield [spelling, Fill(remainders.slot, entry.numbers.value(index))]
 
 
 def _flattened(node: tree.Node) -> Iterator[tree.Node]:
@@ -210,9 +272,15 @@ def _flattened(node: tree.Node) -> Iterator[tree.Node]:
         yield node
 
 
+def _interned(state: State) -> State:
+    """Equal states become one object. To compare two copies would take a step for each path through them."""
+    known = _states_by_hash.setdefault(hash(state), state)
+    return known if known == state else state
+
+
 def _chain(heads: list[Head], tail: State) -> State:
     for head in reversed(heads):
-        tail = frozenset([(head, tail)])
+        tail = _interned(frozenset([(head, tail)]))
     return tail
 
 
@@ -221,6 +289,7 @@ def _merged(alternatives: Iterable[tuple[Head, State]]) -> State:
     tails = defaultdict(list)
     for head, tail in alternatives:
         tails[head].append(tail)
-    return frozenset(
-        (head, FINAL.union(*states) if states[1:] else states[0]) for head, states in tails.items()
+    merged = (
+        (head, _interned(FINAL.union(*states)) if states[1:] else states[0]) for head, states in tails.items()
     )
+    return frozenset(merged)

@@ -13,7 +13,7 @@ Lists = Mapping[str, Iterable[Any]]  # by name: texts, numbers, or {"in": a temp
 
 
 def with_lists(grammar: tree.Grammar, lists: Lists) -> tree.Grammar:
-    """A value that a list already has stays in the sentences that have it, so a lamp does not become a lock."""
+    """A value that a list already has stays in the same sentences, so a lamp does not become a lock."""
     from earwise.grammar.syntaxes.home_assistant import entries_of  # A model starts sooner without hassil.
 
     if not isinstance(lists, Mapping):

@@ -8,6 +8,8 @@ from unicode_rbnf import FormatPurpose, RbnfEngine
 
 from earwise.core.labels import plain
 
+_BEFORE_AND = re.compile(r"(?:hundred |thousand (?!.*hundred))(?!thousand|million|point|and)")
+
 
 def spoken_forms(number: float, language: str, ordinal: bool = False) -> list[str]:
     number = plain(number)  # type: ignore[assignment]
@@ -25,6 +27,22 @@ def spoken_forms(number: float, language: str, ordinal: bool = False) -> list[st
         if number > 1 and number % 1 == 0.5:
             forms += [f"{engine.format_number(int(number)).text} and a half"] * 2
     return [form.replace("\N{SOFT HYPHEN}", "") for form in forms]
+
+
+def mixed_forms(number: float, language: str) -> list[str]:
+    """Further ways in which a transcript has a number: "minus 5", "2 and a half", "two hundred and five"."""
+    forms, is_english = [], language.startswith("en")
+    if number < 0:
+        digits, words = digit_forms(-number, language), spoken_forms(-number, language)
+        if (sign := spoken_forms(number, language)[0].removesuffix(words[0])).endswith(" "):
+            forms += [sign + form for form in digits]
+        if is_english:
+            forms += [f"negative {form}" for form in digits + words]
+    if is_english and number > 1 and number % 1 == 0.5:
+        forms.append(f"{int(number)} and a half")
+    if is_english and abs(number) > 100:
+        forms += [_BEFORE_AND.sub(r"\g<0>and ", form) for form in spoken_forms(number, language)]
+    return forms
 
 
 def digit_forms(number: float, language: str, ordinal: bool = False) -> list[str]:

@@ -43,15 +43,15 @@ class Phrasebook:
         return sorted({meaning.key: meaning for meaning in meanings}.values(), key=str)
 
     def sentence(self, meaning: Meaning) -> str | None:
-        """Where there is a choice, one that can be read in no other way. None if the grammar lacks the meaning."""
+        """If possible, one that can be read in no other way. None if the grammar lacks the meaning."""
         return self._sentence(
             fold(meaning.intent), tuple((fold(name), value) for name, value in meaning.slots.items())
         )
 
     def _find_sentence(self, intent: str, slots: tuple[tuple[str, Value], ...]) -> str | None:
-        first = None
-        for text in self._sentences(intent, dict(slots)):
-            if len(self.meanings(text)) == 1:
+        first, wanted = None, Meaning(intent, dict(slots))
+        for text in self._sentences(intent, wanted.slots):
+            if [meaning.key for meaning in self.meanings(text)] == [wanted.key]:
                 return text
             first = first or text
         return first

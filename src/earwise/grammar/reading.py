@@ -1,13 +1,16 @@
 """Reads text by a grammar, a piece at a time, and keeps each way in which it can be understood."""
 
+import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from earwise.core.labels import DEVICE_SLOT, Meaning
 from earwise.grammar.automaton import FINAL, Automaton, Fill, Place, Step
+from earwise.grammar.spelling import splits_a_word
 from earwise.grammar.tree import Template
 
 _AROUND_FREE_TEXT = " .,!?:;…\"'-"
+_BEFORE_FREE_TEXT = re.compile(rf"(?:(?!-\d)[{_AROUND_FREE_TEXT}])*")  # A number keeps its sign.
 
 
 class Reading(NamedTuple):
@@ -42,7 +45,7 @@ class Reading(NamedTuple):
         """With any free text ended here. None if that text has no word yet."""
         if self.open_slot is None:
             return self
-        value = self.text[self.open_from :].strip(_AROUND_FREE_TEXT)
+        value = _BEFORE_FREE_TEXT.sub("", self.text[self.open_from :].rstrip(_AROUND_FREE_TEXT), count=1)
         if not any(character.isalnum() for character in value):
             return None
         fills, spans = (
@@ -54,10 +57,13 @@ class Reading(NamedTuple):
 
 def as_grammar(automaton: Automaton, reading: Reading, text: str, characters: str) -> list[Reading]:
     """The ways in which a text, spelled as `characters`, goes on with the grammar's own words."""
-    closed = reading.closed()
-    return (
-        [closed.after(step, text) for step in automaton.advance(closed.place, characters)] if closed else []
-    )
+    if not (closed := reading.closed()):
+        return []
+    follows_free_text = closed.free_spans and closed.free_spans[-1][1] == len(closed.text)
+    if follows_free_text and splits_a_word(closed.text, text):
+        return []
+    steps = automaton.advance(closed.place, characters, closed.text[-1:].isdigit())
+    return [closed.after(step, text) for step in steps]
 
 
 def in_free_text(automaton: Automaton, reading: Reading) -> Iterator[Reading]:
@@ -85,7 +91,7 @@ def finished(automaton: Automaton, reading: Reading) -> list[Reading]:
 def preferred(readings: Iterable[Reading], is_home: bool) -> list[Reading]:
     """Of the readings of one text, those with the least free text, and then with no numbers run together.
 
-    Home Assistant then takes the longest name of a device: "the kitchen lamp" before "the lamp" in the kitchen.
+    Home Assistant then takes the longest device name: "the kitchen lamp" before "the lamp" in the kitchen.
     """
 
     def rank(reading: Reading) -> tuple[int, int, int]:

@@ -5,17 +5,21 @@ import unicodedata
 from functools import cache, lru_cache
 
 from earwise.core.settings import primary
-from earwise.grammar.numbers import digit_forms, spoken_forms
+from earwise.grammar.numbers import digit_forms, mixed_forms, spoken_forms
 
 SEPARATORS = " '"  # Text that leaves them out still matches.
 LARGEST_IN_DIGITS, LARGEST_ORDINAL = 100, 31  # A grammar's words for such numbers also match digits.
 
+_SYMBOLS = "%°&"  # Each is a word.
+_SAMPLE_THOUSANDS = 23_000  # What follows these in a number follows any other thousands too.
 _MINUS = re.compile(r"\N{MINUS SIGN} ?|[\N{HYPHEN}-\N{EN DASH}\N{FULLWIDTH HYPHEN-MINUS}]")
 _BARE_POINT = re.compile(r"(?<![\w.,])(?=[.,]\d)")  # as in ".5"
 _NUMBER = r"(?:(?<!\w)-)?\d+(?:[.,]\d+)*"
 # Thai, Lao, Burmese, Khmer, kana and Han are written with no spaces, so each character is a word.
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
-_WORD_OR_CHARACTER = re.compile(rf"({_NUMBER}|[%°{_UNSPACED}])|(.)", re.DOTALL)
+_WORD_OR_CHARACTER = re.compile(rf"({_NUMBER}|[{_SYMBOLS}{_UNSPACED}])|(.)", re.DOTALL)
+_INSIDE_A_WORD = re.compile(rf"[^\W{_UNSPACED}](?:[^\W{_UNSPACED}]|'[^\W\d])")
+_AND = {"en": "and", "de": "und", "es": "y", "fr": "et", "it": "e", "nl": "en"}
 _SYNONYMS = {
     "en": [
         ("percent", "%"),
@@ -71,9 +75,37 @@ def alternatives(text: str, language: str) -> list[list[str]]:
     return pieces
 
 
+def splits_a_word(before: str, after: str) -> bool:
+    """Whether the place between the two texts is inside a word."""
+    return bool(before and _INSIDE_A_WORD.match(before[-1] + after))
+
+
+def without_accents(word: str) -> str:
+    plain = (letter for letter in unicodedata.normalize("NFD", word) if not unicodedata.combining(letter))
+    return unicodedata.normalize("NFC", "".join(plain))
+
+
+@lru_cache(50_000)
 def number_spellings(number: float, language: str, ordinal: bool) -> list[str]:
     forms = [*digit_forms(number, language, ordinal), *spoken_forms(number, language, ordinal)]
-    return list(dict.fromkeys(map(spell, forms)))
+    return list(dict.fromkeys(map(spell, forms if ordinal else forms + mixed_forms(number, language))))
+
+
+def thousands_spellings(thousands: int, language: str, in_digits: bool) -> list[str]:
+    """How a number with these whole thousands begins: for 21,000, "21" or "twenty one thousand"."""
+    spellings = number_spellings(thousands, language, False)
+    if in_digits:
+        return [text.removesuffix("000 ") for text in spellings if re.search(r" -?\d+000 $", text)]
+    return [f"{text} " for text in spellings if not re.search(r"\d", text)]
+
+
+@lru_cache(50_000)
+def remainder_spellings(remainder: float, language: str, ordinal: bool, in_digits: bool) -> list[str]:
+    """How a number goes on after its thousands: for 5, "005" and ",005", or "five" and "and five"."""
+    starts = [text.rstrip() for text in thousands_spellings(_SAMPLE_THOUSANDS, language, in_digits)]
+    texts = number_spellings(_SAMPLE_THOUSANDS + remainder, language, ordinal)
+    found = (text.removeprefix(start) for text in texts for start in starts if text.startswith(start))
+    return list(dict.fromkeys(found))
 
 
 def _in_words(phrase: str, language: str) -> list[str]:
@@ -91,11 +123,13 @@ def _equivalents(language: str) -> dict[str, list[str]]:
     for number in range(LARGEST_IN_DIGITS + 1):
         found |= {spell(form).strip(): [str(number)] for form in spoken_forms(number, language)}
     for number in range(1, LARGEST_ORDINAL + 1) if primary(language) == "en" else ():
-        found[spell(spoken_forms(number, language, True)[0])] = [
-            spell(digit_forms(number, language, True)[-1])
-        ]
+        word = spell(spoken_forms(number, language, True)[0])
+        short = spell(digit_forms(number, language, True)[-1]).strip()
+        found[word], found[short] = [short], [word]
+    if word := _AND.get(primary(language), ""):
+        found["&"] = [word]
     for word, short in _SYNONYMS.get(primary(language), []):
         found[word], found[short] = [short], [word]
-    for symbol in "%°":  # People leave a symbol unsaid, too.
+    for symbol in _SYMBOLS:  # People leave a symbol unsaid, too.
         found[symbol] = [*found.get(symbol, []), ""]
     return {phrase: others for phrase, others in found.items() if others != [phrase]}

@@ -2,7 +2,7 @@
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -12,7 +12,8 @@ from earwise.core.labels import letters
 
 Tokens = tuple[int, ...]
 
-PUNCTUATION = (",", ".", "-", "?", "!", ":", "/", " -", "...")
+MINUS_SIGN = " -"
+PUNCTUATION = (",", ".", "-", "?", "!", ":", "/", MINUS_SIGN, "...")
 HESITATIONS = (" uh", " um", " Uh", " Um")
 LONGEST_NUMERAL = 4  # digits in one token
 
@@ -21,11 +22,12 @@ class Vocabulary(ABC):
     is_open = True  # whether it can write any word
     end: int  # the token that ends a sentence
     numerals: dict[int, str]  # the tokens that are digits, with their text
+    words_with_digits: Mapping[str, list[Tokens]] = {}  # that cannot be put together from `numerals`
     suppression: np.ndarray  # [vocabulary]: -inf for the tokens that are no part of a transcript, else 0
 
     @abstractmethod
     def spellings(self, forms: Sequence[str]) -> Iterable[tuple[str, Tokens]]:
-        """Ways to write a word, as text and as tokens, with and without a space before. The likeliest is first."""
+        """Ways to write a word, as text and tokens, with and without a space before, likeliest first."""
 
     @abstractmethod
     def text(self, tokens: Tokens) -> str: ...
@@ -101,6 +103,18 @@ class Listed(Vocabulary):
             for index, tokens in enumerate(ways)
             if word.isdigit() and len(tokens) == 1
         }
+        self.words_with_digits = with_digits = dict[str, list[Tokens]]()
+        for word, ways in self._words.items():
+            for tokens in ways if any(map(str.isdigit, word)) else []:
+                if tokens[1:]:
+                    with_digits.setdefault(self._with_point(word, tokens), []).append(tokens)
+
+    def _with_point(self, word: str, tokens: Tokens) -> str:
+        """2.5 is listed under "25", and only its tokens show the point."""
+        if [tokens[-2:-1]] != self._words["."]:
+            return word
+        decimals = len(self.numerals.get(tokens[-1], "0"))
+        return f"{word[:-decimals]}.{word[-decimals:]}"
 
     def spellings(self, forms: Sequence[str]) -> Iterable[tuple[str, Tokens]]:
         return ((f" {form}", tokens) for form in forms[:1] for tokens in self._words.get(letters(form), []))
