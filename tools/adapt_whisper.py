@@ -6,10 +6,13 @@ The adapter is a change of low rank (LoRA) to every weight matrix. It teaches Wh
 - take its prompt as a list of likely words, without mistaking other words for them;
 - hear through noise and murmur, and write nothing for noise alone.
 
-It learns from synthetic voices and from the training splits of `read-sentences` and `household`. So that it
-keeps what it knows of other voices, the encoder is also held to the stock encoder's output for the clean speech.
+It learns from synthetic voices and from the training splits of `read-sentences` and `household`. Trained on
+those alone, it forgets rare words and other voices. So it is trained briefly, and both its encoder and its decoder
+are held to what the stock ones give for the clean speech.
 """
 
+from functools import partial
+import re
 import sys
 from pathlib import Path
 
@@ -32,9 +35,11 @@ from earwise.core.seeding import generator, one_of
 from earwise.data.synthesis import augmentation, noise
 
 NAME = "openai/whisper-tiny.en"
-STEPS, BATCH_SECONDS, LEARNING_RATE = 2_400, 40, 1e-3
+STEPS, BATCH_SECONDS = 700, 40
+LEARNING_RATES = {"encoder": 6e-4, "decoder": 2.5e-4, "silence": 5e-3}
 RANK, SILENT_FRAMES, ANCHOR_WEIGHT = 32, 16, 2.0
-REAL_SHARE, NOISE_SHARE = 0.3, 0.05
+REAL_SHARE, NOISE_SHARE = 0.2, 0.04
+STOCK_SHARE = 0.6  # of each target, which is what the stock decoder predicts
 BATCH_LENGTHS = (1, 1.5, 1.5, 2, 2.5, 3, 3, 3.5, 4, 4, 5, 6, 8)  # in seconds
 HEADS, LAYERS, BANDS, PROMPT_TOKENS = 6, 4, 80, 128
 START, START_OF_PROMPT, END = (50_257, 50_362), 50_360, 50_256
@@ -59,7 +64,10 @@ class AdaptedWhisper(nn.Module):
             self.factors[f"{name}.right"] = nn.Parameter(torch.randn(RANK, columns) / columns**0.5 / 2)
         with torch.no_grad(), torch.autocast("cpu", torch.bfloat16):
             silence = self.encode(torch.full((1, 3_000, BANDS), -0.6), is_adapted=False)[0]
-        self.factors["silence"] = nn.Parameter(silence[-SILENT_FRAMES * 90 :: 90].float().clone())
+        self.stock_silence = silence[-SILENT_FRAMES * 90 :: 90].float()
+        self.factors["silence"] = nn.Parameter(self.stock_silence.clone())
+        tokens = Tokenizer.from_file(str(hub.fetch(NAME, "tokenizer.json"))).id_to_token
+        self.is_in_words = torch.tensor([bool(re.fullmatch("Ġ?[A-Za-z']+", tokens(n) or "")) for n in range(len(self.table))])
 
     def linear(self, x, name, is_adapted=True):
         y = F.linear(x, self.matrices[name], self.stock.get(f"{name}.bias"))
@@ -95,35 +103,44 @@ class AdaptedWhisper(nn.Module):
             x = x + self.feed_forward(x, name, is_adapted)
         return self.norm(x, "encoder.layer_norm")
 
-    def decode(self, tokens, frames, past):
+    def decode(self, tokens, frames, past, is_adapted):
         """The final states, and each layer's keys and values. `past` holds those of a prompt, or is empty."""
         known, length, present = past[0][0].shape[2] if past else 0, tokens.shape[1], []
         x = self.stock["decoder.embed_tokens.weight"][tokens]
         x = x + self.stock["decoder.embed_positions.weight"][known : known + length]
-        frames = torch.cat([frames, self.factors["silence"].expand(len(frames), -1, -1)], dim=1).bfloat16()
-        mask = torch.ones(length, known + length, dtype=torch.bool).tril(known)
+        silence = self.factors["silence"] if is_adapted else self.stock_silence
+        frames = torch.cat([frames, silence.expand(len(frames), -1, -1)], dim=1).bfloat16()
+        mask, heads = torch.ones(length, known + length, dtype=torch.bool).tril(known), partial(self.heads, is_adapted=is_adapted)
         for index, name in enumerate(f"decoder.layers.{index}" for index in range(LAYERS)):
             normed = self.norm(x, f"{name}.self_attn_layer_norm")
-            query, *cached = (self.heads(normed, f"{name}.self_attn.{part}_proj") for part in "qkv")
+            query, *cached = (heads(normed, f"{name}.self_attn.{part}_proj") for part in "qkv")
             present.append(cached)
             if past:
                 pairs = zip(past[index], cached, strict=True)
                 cached = [torch.cat([old.expand(len(x), -1, -1, -1), new], dim=2) for old, new in pairs]
-            x = x + self.attend(f"{name}.self_attn", query, *cached, mask)
-            query = self.heads(self.norm(x, f"{name}.encoder_attn_layer_norm"), f"{name}.encoder_attn.q_proj")
-            memory = (self.heads(frames, f"{name}.encoder_attn.{part}_proj") for part in "kv")
-            x = x + self.attend(f"{name}.encoder_attn", query, *memory)
-            x = x + self.feed_forward(x, name)
+            x = x + self.attend(f"{name}.self_attn", query, *cached, mask, is_adapted)
+            query = heads(self.norm(x, f"{name}.encoder_attn_layer_norm"), f"{name}.encoder_attn.q_proj")
+            memory = (heads(frames, f"{name}.encoder_attn.{part}_proj") for part in "kv")
+            x = x + self.attend(f"{name}.encoder_attn", query, *memory, None, is_adapted)
+            x = x + self.feed_forward(x, name, is_adapted)
         return self.norm(x, "decoder.layer_norm"), present
 
+    def logits(self, frames, prompt, inputs, rows, is_adapted):
+        past = self.decode(prompt[None], frames[:1, :0], [], is_adapted)[1] if len(prompt) else []
+        return F.linear(self.decode(inputs, frames, past, is_adapted)[0][rows], self.table).float()
+
     def losses(self, clean, noisy, has_speech, prompt, inputs, targets):
-        frames = self.encode(noisy)
+        frames, rows = self.encode(noisy), targets >= 0
+        log_probs = self.logits(frames, prompt, inputs, rows, is_adapted=True).log_softmax(1)
         with torch.no_grad():
-            stock_frames = self.encode(clean[has_speech], is_adapted=False)
-        past = self.decode(prompt[None], frames[:1, :0], [])[1] if len(prompt) else []
-        states = self.decode(inputs, frames, past)[0]
-        logits = F.linear(states[targets >= 0], self.table).float()
-        return F.cross_entropy(logits, targets[targets >= 0]), F.l1_loss(frames[has_speech], stock_frames)
+            stock_frames = self.encode(clean, is_adapted=False)
+            stock_logits = self.logits(stock_frames, prompt, inputs, rows, is_adapted=False)
+            stock = stock_logits.masked_fill(~self.is_in_words, -torch.inf).softmax(1)
+        # The stock decoder would start with a capital and never end, so it has no say in those two places.
+        share = STOCK_SHARE * ((targets != END) & (inputs != START[-1]))[rows]
+        of_text = F.nll_loss(log_probs, targets[rows], reduction="none")
+        cross_entropy = ((1 - share) * of_text - share * (stock * log_probs).sum(dim=1)).mean()
+        return cross_entropy, F.l1_loss(frames[has_speech], stock_frames[has_speech])
 
 
 class Batches:
@@ -249,13 +266,17 @@ def main(data, output):
     progress.show_messages()
     torch.manual_seed(0)
     whisper, batches, recent = AdaptedWhisper(), Batches(data), []
-    optimizer = torch.optim.AdamW(whisper.factors.values(), betas=(0.9, 0.98), weight_decay=0.01, fused=True)
+    groups = [
+        {"params": [factor for name, factor in whisper.factors.items() if name.startswith(part)]} for part in LEARNING_RATES
+    ]
+    optimizer = torch.optim.AdamW(groups, betas=(0.9, 0.98), weight_decay=0, fused=True)
     for step in progress.track(range(STEPS), "Adapting", STEPS):
         with torch.autocast("cpu", torch.bfloat16):
             cross_entropy, anchor = whisper.losses(*batches(step))
         (cross_entropy + ANCHOR_WEIGHT * anchor).backward()
         nn.utils.clip_grad_norm_(whisper.factors.values(), 1)
-        optimizer.param_groups[0]["lr"] = LEARNING_RATE * min((step + 1) / 50, (1 - step / STEPS) / 0.7, 1)
+        for group, rate in zip(optimizer.param_groups, LEARNING_RATES.values(), strict=True):
+            group["lr"] = rate * min((step + 1) / 30, (1 - step / STEPS) / 0.7, 1)
         optimizer.step()
         optimizer.zero_grad()
         recent.append((cross_entropy.item(), anchor.item()))
