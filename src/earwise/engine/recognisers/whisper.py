@@ -39,7 +39,8 @@ class Whisper(Recogniser):
         self._frontend, self._shares_frames = frontend, shares_frames
         self.memory, self.decoder, self.output = memory, decoder, output
         empty = np.zeros((1, layout.heads, 0, layout.width // layout.heads), np.float32)
-        self.prompt = prompt or [empty] * 2 * layout.layers
+        self.prompt = prompt or [empty] * 2 * layout.layers  # one that is already read
+        self.prompt_tokens: Tokens = ()  # one that is read with each clip
         # Pages of zeros take no memory until they are written.
         self._embeddings = np.zeros((layout.vocabulary_size, layout.width), np.float32)
         self._is_embedded = np.zeros(layout.vocabulary_size, bool)
@@ -52,10 +53,10 @@ class Whisper(Recogniser):
             frames = self._frontend(np.pad(samples, (0, padding)))
         elif frames is None or not self._shares_frames:
             frames = self._frontend(samples)
-        return _Tree(self, frames, tuple(self.layout.start), max_tokens)
+        return _Tree(self, frames, max_tokens)
 
     def expecting(self, word_groups: Iterable[list[str]]) -> Recogniser:
-        """The words become the text before the clip, which is read once, here, over silence.
+        """The words become Whisper's prompt, the text before the clip.
 
         A group that does not fit is left out whole, so that no value of a list is favoured over the others.
         """
@@ -64,41 +65,42 @@ class Whisper(Recogniser):
         words: dict[str, None] = {}
         tokens: Tokens = ()
         for group in word_groups:
-            longer = words | dict.fromkeys(group)
-            if len(longer) <= PROMPT_TOKENS:
+            if len(longer := words | dict.fromkeys(group)) <= PROMPT_TOKENS:
                 # Shuffled, since Whisper would expect the words again in the order of the prompt.
                 encoded = self.vocabulary.encode(
                     "".join(f" {word}" for word in sorted(longer, key=stable_hash))
                 )
                 words, tokens = (longer, encoded) if len(encoded) <= PROMPT_TOKENS else (words, tokens)
         prompted = copy.copy(self)
-        prompted.prompt = [layer[:, :, :0] for layer in self.prompt]
-        if tokens:
-            silence = np.zeros((0, self.layout.width), np.float32)
-            tree = _Tree(prompted, silence, (self.layout.start_of_prompt, *tokens), 0)
-            tree.extend([()])
-            prompted.prompt = tree.past
+        prompted.prompt_tokens = (self.layout.start_of_prompt, *tokens) if tokens else ()
+        if self.layout.is_adapted:
+            # It has learned to read the prompt over silence, so once is enough. A stock multilingual Whisper
+            # that does so takes the clip for silence too.
+            prompted.prompt = _Tree(prompted, self._embeddings[:0], max_tokens=0).past
+            prompted.prompt_tokens = ()
         return prompted
 
     def embeddings(self, tokens: np.ndarray) -> np.ndarray:
-        if len(missing := tokens[~self._is_embedded[tokens]]):
+        if not self._is_embedded[tokens].all():
+            missing = tokens[~self._is_embedded[tokens]]
             self._embeddings[missing] = self.output.outputs(states=self._embeddings[:0], tokens=missing)[1]
             self._is_embedded[missing] = True
         return self._embeddings[tokens]
 
 
 class _Tree(Decoding):
-    def __init__(self, whisper: Whisper, frames: np.ndarray, start: Tokens, max_tokens: int) -> None:
-        self._whisper, self._start, self.past = whisper, start, whisper.prompt
-        self._memory = {
-            f"memory{index}": part[None] for index, part in enumerate(whisper.memory(frames=frames[None]))
-        }
+    def __init__(self, whisper: Whisper, frames: np.ndarray, max_tokens: int) -> None:
+        self._whisper, self._start, self.max_tokens = whisper, tuple(whisper.layout.start), max_tokens
+        parts = whisper.memory(frames=frames[None])
+        self._memory, self.past = (
+            {f"memory{index}": part[None] for index, part in enumerate(parts)},
+            whisper.prompt,
+        )
+        if count := len(whisper.prompt_tokens):
+            self._run(whisper.prompt_tokens, range(count), np.triu(np.full((count, count), HIDDEN), 1))
         self._prompt_length = self.past[0].shape[2]
-        self.max_tokens = max_tokens
         self._columns: dict[Tokens, list[int]] = {(): []}  # where the tokens of a path lie in `past`
-        self._outputs: dict[
-            Tokens, tuple[np.ndarray, np.ndarray, float]
-        ] = {}  # state, logits, their logsumexp
+        self._outputs: dict[Tokens, tuple[np.ndarray, np.ndarray, float]] = {}  # state, logits, logsumexp
         self._log_probs: dict[Tokens, np.ndarray] = {}
 
     def __contains__(self, prefix: Tokens) -> bool:
@@ -106,7 +108,7 @@ class _Tree(Decoding):
 
     def extend(self, prefixes: Iterable[Tokens]) -> None:
         known, paths = self.past[0].shape[2], list[Tokens]()
-        for path in (self._start + prefix for prefix in prefixes):
+        for path in (self._start + prefix[: self.max_tokens] for prefix in prefixes):
             length = len(path)
             while path[:length] not in self._columns:
                 length -= 1
@@ -119,16 +121,11 @@ class _Tree(Decoding):
         mask[:, : self._prompt_length] = 0
         for row, path in zip(mask, paths, strict=True):
             row[self._columns[path]] = 0
-        states, logits, *self.past = self._whisper.decoder.outputs(
-            embeddings=self._whisper.embeddings(np.array([path[-1] for path in paths]))[None],
-            positions=np.array([[self._prompt_length + len(path) - 1 for path in paths]]),
-            mask=mask[None, None],
-            **{f"past{index}": layer for index, layer in enumerate(self.past)},
-            **self._memory,
-        )
-        peaks = logits[0].max(axis=1)
-        totals = peaks + np.log(np.exp(logits[0] - peaks[:, None]).sum(axis=1))
-        self._outputs.update(zip(paths, zip(states[0], logits[0], totals, strict=True), strict=True))
+        positions = [self._prompt_length + len(path) - 1 for path in paths]
+        states, logits = self._run([path[-1] for path in paths], positions, mask)
+        peaks = logits.max(axis=1)
+        totals = peaks + np.log(np.exp(logits - peaks[:, None]).sum(axis=1))
+        self._outputs.update(zip(paths, zip(states, logits, totals, strict=True), strict=True))
 
     def log_probs(self, prefixes: Sequence[Tokens]) -> list[np.ndarray]:
         if missing := [prefix for prefix in dict.fromkeys(prefixes) if prefix not in self._log_probs]:
@@ -138,8 +135,22 @@ class _Tree(Decoding):
         return [self._log_probs[prefix] for prefix in prefixes]
 
     def quick_log_probs(self, prefix: Tokens, tokens: np.ndarray) -> np.ndarray:
-        """Normalised over the common tokens and these, which spares three quarters of the output layer."""
+        """Normalised over the common tokens and these, which spares most of the output layer."""
         state, common_logits, total = self._outputs[self._start + prefix]
         logits, is_rare = common_logits.take(tokens, mode="clip"), tokens >= len(common_logits)
         logits[is_rare] = rare_logits = self._whisper.embeddings(tokens[is_rare]) @ state
-        return logits - np.logaddexp.reduce(rare_logits, initial=total)
+        peak = rare_logits.max(initial=total)
+        return logits - (peak + np.log(np.exp(rare_logits - peak).sum() + np.exp(total - peak)))
+
+    def _run(
+        self, tokens: Sequence[int], positions: Sequence[int], mask: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Add the tokens to `past`, and give their states and the logits of the common tokens."""
+        states, logits, *self.past = self._whisper.decoder.outputs(
+            embeddings=self._whisper.embeddings(np.array(tokens))[None],
+            positions=np.array([positions]),
+            mask=mask[None, None],
+            **{f"past{index}": layer for index, layer in enumerate(self.past)},
+            **self._memory,
+        )
+        return states[0], logits[0]
