@@ -12,7 +12,7 @@ from scipy.io import wavfile
 
 import earwise
 from earwise.commands.calibration import calibrate
-from earwise.commands.model import confidence
+from earwise.commands.verdict import sigmoid
 from earwise.core.cache import Cache
 from earwise.engine import folder
 
@@ -61,12 +61,27 @@ def test_thresholds_can_be_set_everywhere(command_model, clip, cli):
     assert "Did you mean 'Volume'" in cli("predict", path, clip, "--threshold", "Volum=1")[2]
 
 
+def test_slot_decoders_alone_keep_to_the_intents_and_lists_that_are_asked_for(command_model, clip):
+    assert not command_model.has_recogniser
+    assert command_model.predict(clip, intents=["volume"]).slots == {"level": 3}
+    assert not command_model.predict(clip, intents=["Switch"]).understood
+    fewer, garden = command_model.with_lists({"room": ["Küche"]}), say("turn on the garden light")
+    assert command_model.predict(garden, RATE).understood and not fewer.predict(garden, RATE).understood
+    with pytest.raises(earwise.SettingsError, match="no recogniser that can hear new values in room"):
+        command_model.with_lists({"room": ["attic"]})
+
+
+def test_a_second_pass_needs_a_commands_file(word_folder, tmp_path):
+    with pytest.raises(earwise.SettingsError, match="needs a commands file"):
+        earwise.train(word_folder, tmp_path / "model", config={"second_pass": 0.9})
+
+
 def test_calibration_tames_an_overconfident_network():
     rng = np.random.default_rng(0)
     odds = rng.normal(2, 4, 4000)
     right = rng.random(4000) < 1 / (1 + np.exp(-odds / 2))
     fitted = calibrate(-np.logaddexp(0, -odds), right)
-    assert confidence(-np.logaddexp(0, -2), fitted) == pytest.approx(1 / (1 + np.exp(-1)), abs=0.03)
+    assert sigmoid(fitted.slope * 2 + fitted.bias) == pytest.approx(1 / (1 + np.exp(-1)), abs=0.03)
 
 
 def test_one_bad_file_does_not_stop_a_batch(command_model, clip, cli, tmp_path):
@@ -75,7 +90,7 @@ def test_one_bad_file_does_not_stop_a_batch(command_model, clip, cli, tmp_path):
     code, output, messages = cli("predict", command_model.folder.path, *inputs, "--json")
     lines = [json.loads(line) for line in output.splitlines()]
     assert code == 1 and [line["path"] for line in lines] == list(map(str, inputs))
-    assert list(lines[0]) == ["path", "understood", "intent", "slots", "confidence", "alternatives"]
+    assert list(lines[0]) == ["path", "understood", "intent", "slots", "confidence", "alternatives", "text"]
     assert lines[3] == lines[0] and "cannot be decoded" in lines[1]["error"] and messages.count("Error:") == 2
 
 
@@ -105,7 +120,7 @@ def test_a_copied_model_runs_without_the_train_extra(command_model, call_model, 
     program = f"""
 import sys
 sys.modules.update(dict.fromkeys("torch transformers scipy sklearn hassil onnx piper platformdirs".split()))
-import earwise.cli
+import earwise.apps.cli
 assert earwise.load("commands").predict({str(clip)!r}).slots == {{"level": 3}}
 assert earwise.load("calls").predict({str(clip)!r}).turns
 assert earwise.load("texts").open().add(text="Thanks, bye").acts

@@ -9,13 +9,13 @@ import yaml
 from conftest import ROOT
 
 from earwise import SourceError
-from earwise.commands import wording
 from earwise.commands.slot_classes import ClassDecoder
 from earwise.core.documents import read_yaml
 from earwise.core.labels import Meaning
 from earwise.data import sources
 from earwise.grammar import combinations
 from earwise.grammar.near_misses import near_miss
+from earwise.grammar.phrasebook import Phrasebook
 from earwise.grammar.sampling import sample
 from earwise.grammar.schema import IGNORED
 
@@ -101,7 +101,7 @@ def test_an_edit_keeps_most_sentences(grammar_of):
 
 def test_near_misses_are_not_commands(grammar_of):
     grammar = grammar_of(HOME)
-    readings = wording.phrasebook(grammar, combinations.schema(combinations.of_grammar(grammar))).meanings
+    readings = Phrasebook(grammar).meanings
     misses = [
         near_miss(s, grammar, readings, lambda count, rng: "pickle " * count) for s in sample(grammar, 200, 0)
     ]
@@ -144,7 +144,7 @@ def test_recordings_allow_combinations_that_they_lack():
     ("text", "cause"),
     [
         (one_sentence("<trun> on", "expansion_rules: {turn: turn}"), "intent A.*<trun>.*Did you mean 'turn'"),
-        (one_sentence("play {song}", "lists: {song: {wildcard: true}}"), "free-text wildcard"),
+        (one_sentence("play {song}", "lists: {song: {}}"), r"has no values.*values: \[\]"),
         (one_sentence("go to {room}"), "the list {room} is not under lists"),
         (one_sentence("(on|off"), "lacks a closing"),
         (one_sentence("[please]"), "can be empty"),
@@ -195,7 +195,7 @@ def test_numbers_in_text_are_neither_joined_nor_split(grammar_of):
             "lists: {n: {range: {from: -20, to: 20, fractions: halves}}}",
         )
     )
-    phrasebook = wording.phrasebook(grammar, combinations.schema(combinations.of_grammar(grammar)))
+    phrasebook = Phrasebook(grammar)
 
     def slots(text):
         return [meaning.slots for meaning in phrasebook.meanings(text)]

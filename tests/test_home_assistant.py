@@ -18,14 +18,13 @@ from wyoming.intent import Recognize
 import earwise
 from earwise.apps.server.running import wyoming_address
 from earwise.commands import examples as command_examples
-from earwise.commands import wording
 from earwise.commands.evaluate import score_recordings
 from earwise.core import settings
 from earwise.core.documents import read_yaml
 from earwise.core.labels import FROM_CONTEXT, Meaning
 from earwise.data import sources
 from earwise.grammar import combinations
-from earwise.grammar.phrasebook import Phrasebook, label_parts, naming_most
+from earwise.grammar.phrasebook import Phrasebook, label_grammar
 from earwise.grammar.sampling import sample
 
 HOME = ROOT / "examples" / "home-assistant" / "home.yaml"
@@ -33,8 +32,7 @@ HOME = ROOT / "examples" / "home-assistant" / "home.yaml"
 
 def compiled(path):
     grammar = sources.read([path]).grammar
-    schema = combinations.schema(combinations.of_grammar(grammar))
-    return grammar, schema, wording.phrasebook(grammar, schema)
+    return grammar, Phrasebook(grammar)
 
 
 def home_with(tmp_path, **changes):
@@ -76,7 +74,7 @@ def lists_of(home):
 
 
 def test_home_assistant_reads_every_returned_sentence_as_it_was_meant():
-    grammar, _, phrasebook = compiled(HOME)
+    grammar, phrasebook = compiled(HOME)
     intents = hassil.Intents.from_dict(home_assistant_intents.get_intents("en"))
     lists = lists_of(read_yaml(HOME))
     for sentence in sample(grammar, 300, 0):
@@ -85,7 +83,7 @@ def test_home_assistant_reads_every_returned_sentence_as_it_was_meant():
 
 
 def test_a_returned_sentence_gets_the_answer_of_the_spoken_one(tmp_path):
-    grammar, _, phrasebook = compiled(home_with(tmp_path, templates="full"))
+    grammar, phrasebook = compiled(home_with(tmp_path, templates="full"))
     intents = hassil.Intents.from_dict(home_assistant_intents.get_intents("en"))
     lists = lists_of(read_yaml(HOME))
     for sentence in sample(grammar, 200, 0)[::3]:
@@ -142,7 +140,7 @@ def test_a_recording_to_train_on_needs_its_response(tmp_path):
 
 
 def test_context_rules_hold():
-    _, _, phrasebook = compiled(HOME)
+    _, phrasebook = compiled(HOME)
     assert phrasebook.meanings("Lock the front door!") == [Meaning("HassTurnOn", {"name": "Front door"})]
     assert not phrasebook.meanings("lock the desk lamp")
     assert phrasebook.meanings("turn off the reading light")[0].slots == {"name": "Floor lamp"}
@@ -150,7 +148,7 @@ def test_context_rules_hold():
 
 
 def test_a_name_that_sounds_like_an_area_is_taught_as_the_name():
-    grammar, _, phrasebook = compiled(HOME)
+    grammar, phrasebook = compiled(HOME)
     examples = command_examples.from_grammar(
         grammar, phrasebook, settings.resolve("default", {"synthesis": {"piper_share": 0}})
     )
@@ -162,16 +160,16 @@ def test_a_name_that_sounds_like_an_area_is_taught_as_the_name():
 
 def test_of_two_names_that_fit_the_longer_wins(tmp_path):
     home = home_with(tmp_path, templates="full", devices={"light": ["Lamp", "Office lamp"]}, areas=["Office"])
-    readings = compiled(home)[2].meanings("turn on the office lamp")
-    assert {"Lamp", "Office lamp"} <= {own.slots.get("name") for own in readings}
-    assert naming_most(readings) == [Meaning("HassTurnOn", {"name": "Office lamp"})]
+    _, phrasebook = compiled(home)
+    assert phrasebook.meanings("turn on the office lamp") == [Meaning("HassTurnOn", {"name": "Office lamp"})]
+    in_area = Meaning("HassTurnOn", {"name": "Lamp", "area": "Office"})
+    assert phrasebook.meanings(phrasebook.sentence(in_area)) == [in_area]
 
 
-def test_the_full_set_skips_wildcards_and_keeps_here_apart_from_everywhere(tmp_path, caplog):
-    logging.getLogger("earwise").addHandler(caplog.handler)
-    _, _, phrasebook = compiled(home_with(tmp_path, templates="full"))
-    logging.getLogger("earwise").removeHandler(caplog.handler)
-    assert "HassBroadcast" in caplog.text and "{message} is a free-text wildcard" in caplog.text
+def test_the_full_set_reads_free_text_and_keeps_here_apart_from_everywhere(tmp_path):
+    _, phrasebook = compiled(home_with(tmp_path, templates="full"))
+    [broadcast] = phrasebook.meanings("Announce that dinner is ready.")
+    assert (broadcast.intent, broadcast.slots["message"]) == ("HassBroadcast", "dinner is ready")
     [here], [everywhere] = map(
         phrasebook.meanings, ["turn off the lights in here", "turn off all the lights everywhere"]
     )
@@ -183,7 +181,7 @@ def test_the_full_set_skips_wildcards_and_keeps_here_apart_from_everywhere(tmp_p
 
 
 def test_names_stay_as_written_and_mistakes_are_named(tmp_path):
-    _, _, phrasebook = compiled(home_with(tmp_path, devices={"light": ["Lamp (left)"]}, floors=[]))
+    _, phrasebook = compiled(home_with(tmp_path, devices={"light": ["Lamp (left)"]}, floors=[]))
     assert phrasebook.sentence(Meaning("HassTurnOn", {"name": "Lamp (left)"})) == "turn on the Lamp (left)"
     for changes, cause in [
         ({"language": "ja"}, "no lean templates"),
@@ -196,9 +194,10 @@ def test_names_stay_as_written_and_mistakes_are_named(tmp_path):
 def test_a_model_with_no_grammar_speaks_in_its_labels():
     meanings = [Meaning("heat", {"to": -2.5}), Meaning("heat", {"to": 25}), Meaning("heat"), Meaning("stop")]
     schema = combinations.schema(combinations.of_recordings(meanings))
-    phrasebook = Phrasebook(label_parts(schema), schema)
-    assert [phrasebook.sentence(own) for own in meanings] == ["heat to -2.5", "heat to 25", "heat", "stop"]
-    assert [phrasebook.meanings(phrasebook.sentence(own)) for own in meanings] == [[own] for own in meanings]
+    phrasebook = Phrasebook(label_grammar(schema, "en"))
+    sentences = list(map(phrasebook.sentence, meanings))
+    assert sentences == ["heat to -2.5", "heat to 25", "heat", "stop"]
+    assert list(map(phrasebook.meanings, sentences)) == [[meaning] for meaning in meanings]
 
 
 def test_speech_comes_back_as_a_sentence_and_then_as_an_intent(command_model, grammar_file):
@@ -212,7 +211,9 @@ def test_speech_comes_back_as_a_sentence_and_then_as_an_intent(command_model, gr
         assert found == Meaning("Switch", {"state": "off", "room": "PM2.5"})
         for kind in (Transcript, Recognize):
             reply = exchange(uri, kind(text)).data
-            assert Meaning(reply["name"], {own["name"]: own["value"] for own in reply["entities"]}) == found
+            assert (
+                Meaning(reply["name"], {slot["name"]: slot["value"] for slot in reply["entities"]}) == found
+            )
         assert transcribe(uri, say("my uncle keeps bees on the roof", 1000)).data["text"] == ""
         assert exchange(uri, Transcript("")).type == "not-recognized"
         assert "limit" in exchange(uri, AudioChunk(RATE, 2, 1, bytes(20 * RATE))).data["text"]
@@ -236,11 +237,15 @@ def test_wyoming_is_on_loopback_unless_a_host_is_named():
 
 @pytest.mark.parametrize("language", home_assistant_intents.get_speech_to_phrase_languages())
 def test_the_lean_set_of_every_language_gives_sentences(tmp_path, language):
-    grammar, _, phrasebook = compiled(home_with(tmp_path, language=language))
+    grammar, phrasebook = compiled(home_with(tmp_path, language=language))
     for sentence in sample(grammar, 20, 0)[::20]:
-        assert sentence.meaning.key in [
-            own.key for own in phrasebook.meanings(phrasebook.sentence(sentence.meaning))
-        ]
+        for text in (sentence.spoken, phrasebook.sentence(sentence.meaning)):
+            meanings = phrasebook.meanings(text)
+            # A device's name wins over an area and a domain that sound the same.
+            is_renamed = meanings and all(
+                m.slots.get("name") != sentence.meaning.slots.get("name") for m in meanings
+            )
+            assert sentence.meaning.key in [meaning.key for meaning in meanings] or is_renamed, text
 
 
 def test_only_a_domain_that_no_sentence_covers_is_warned_of(tmp_path, caplog, monkeypatch):

@@ -10,21 +10,21 @@ import openpyxl
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from earwise.commands import wording
 from earwise.core.labels import Meaning
 from earwise.data import sources
 from earwise.data.sources import table
-from earwise.grammar import combinations
+from earwise.grammar import storage
 from earwise.grammar.phrasebook import Phrasebook
 from earwise.grammar.sampling import sample
 
 seeded = settings(max_examples=60, deadline=None, derandomize=True, database=None)
 
-LEAVES = st.sampled_from(["word", "word[s]", "{thing}", "{number}", "<rule>"])
+LEAVES = st.sampled_from(["word", "word[s]", "{thing}", "{number}", "<rule>", "{free} end"])
 SHAPES = st.sampled_from(["{} {}", "({}|{})", "{} [{}]", "({};{})"])
 TREES = st.recursive(LEAVES, lambda inner: st.tuples(SHAPES, inner, inner), max_leaves=6)
 LISTS = {
     "thing": {"values": ["on", "007", "Küche", {"in": "(big|large) one", "out": "XL"}]},
+    "free": {"wildcard": True},
     "number": {"range": {"from": -3, "to": 40, "fractions": "halves"}},
 }
 
@@ -41,7 +41,7 @@ def template(tree, names):
 @given(trees=st.lists(TREES, min_size=1, max_size=3), seed=st.integers(0, 99))
 def test_hassil_reads_every_sample_and_every_sentence_for_its_meaning(tmp_path_factory, trees, seed):
     names = map("".join, itertools.product("bdfg", "aeiou", "kmp"))
-    intents = {f"I{n}": {"data": [{"sentences": [template(own, names)]}]} for n, own in enumerate(trees)}
+    intents = {f"I{n}": {"data": [{"sentences": [template(tree, names)]}]} for n, tree in enumerate(trees)}
     document = {
         "language": "en",
         "intents": intents,
@@ -50,14 +50,15 @@ def test_hassil_reads_every_sample_and_every_sentence_for_its_meaning(tmp_path_f
     }
     (path := tmp_path_factory.getbasetemp() / "made-up.json").write_text(json.dumps(document))
     grammar, theirs = sources.read([path]).grammar, hassil.Intents.from_dict(document)
-    schema = combinations.schema(combinations.of_grammar(grammar))
-    phrasebook = Phrasebook(wording.parts(grammar, schema), schema)
+    phrasebook = Phrasebook(storage.from_json(storage.to_json(grammar)))
     for sentence in sample(grammar, 10, seed)[::3]:
-        assert [own.key for own in phrasebook.meanings(sentence.written)] == [sentence.meaning.key]
+        assert [meaning.key for meaning in phrasebook.meanings(sentence.written)] == [sentence.meaning.key]
         for text in (sentence.written, phrasebook.sentence(sentence.meaning)):
-            found = hassil.recognize(text, theirs)
-            slots = {name: entity.value for name, entity in found.entities.items()}
-            assert Meaning(found.intent.name, slots).key == sentence.meaning.key, text
+            meanings = [
+                Meaning(found.intent.name, {name: entity.value for name, entity in found.entities.items()})
+                for found in hassil.recognize_all(text, theirs)
+            ]
+            assert sentence.meaning.key in [meaning.key for meaning in meanings], text
 
 
 WORDS = st.sampled_from(

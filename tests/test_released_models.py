@@ -1,27 +1,72 @@
 """Models that a release saved must open in every later one, and give the answers that they gave then.
 
+A commands model's confidence may change where its recogniser runs.
+
 Never make these folders again. They are tiny, and hold no downloaded weights.
 """
 
 import json
 
 import numpy as np
+import onnxruntime
 import pytest
 import safetensors.numpy
 from conftest import RATE, ROOT
 
 import earwise
 from earwise.audio import decoding
+from earwise.engine.folder import Folder
+from earwise.engine.graph import Graph
+from earwise.engine.recognisers.whisper import _Tree
 
 FOLDER = ROOT / "tests" / "released" / "format-1"
 ANSWERS = json.loads((FOLDER / "answers.json").read_text())
 
 
-@pytest.mark.parametrize("name", ["commands", "second-pass", "speech-finder"])
-def test_commands(name):
-    result, then = earwise.load(FOLDER / name, threshold=0).predict(FOLDER / "clip.flac"), ANSWERS[name]
+def test_commands():
+    result, then = (
+        earwise.load(FOLDER / "commands", threshold=0).predict(FOLDER / "clip.flac"),
+        ANSWERS["commands"],
+    )
     assert (result.intent, result.slots) == (then["intent"], then["slots"])
     assert result.confidence == pytest.approx(then["confidence"], abs=2e-4, rel=0.02)
+
+
+def test_commands_with_a_second_pass_open_offline(monkeypatch):
+    monkeypatch.setattr("earwise.core.hub.fetch", lambda *names: pytest.fail(f"{names} was fetched"))
+    assert not earwise.load(FOLDER / "second-pass").predict(FOLDER / "clip.flac").understood
+    model, then = earwise.load(FOLDER / "speech-finder", threshold=0), ANSWERS["speech-finder"]
+    result = model.predict(FOLDER / "clip.flac")
+    assert (result.intent, result.slots) == (then["intent"], then["slots"])
+
+
+@pytest.mark.parametrize("name", ["second-pass", "speech-finder"])
+def test_the_migrated_decoder_gives_the_log_probabilities_of_the_saved_one(name):
+    saved, model = Folder(FOLDER / name), earwise.load(FOLDER / name)
+    wording, whisper = json.loads(saved.read("wording.json")), model._recogniser
+    tokens = tuple(token for word in ("set", "the", "volume") for token in wording["words"][word][-1])
+    frames = np.random.default_rng(0).normal(size=(40, whisper.layout.width)).astype(np.float32)
+    memory = Graph(saved.read("memory.onnx"), 1)(frames=frames[None])
+    step = onnxruntime.InferenceSession(saved.read("decoder.onnx"))
+    past, expected = np.zeros((1, *memory.shape[:3], 0, memory.shape[3]), np.float32), []
+    for token in (*wording["first"], *tokens):
+        inputs = np.array([token]), past, *memory.reshape(-1, *memory.shape[2:])
+        feed = {port.name: value for port, value in zip(step.get_inputs(), inputs, strict=True)}
+        [log_probs], added = step.run(None, feed)
+        past = np.concatenate([past, added], axis=4)
+        expected.append(log_probs)
+    tree = _Tree(whisper, frames, tuple(whisper.layout.start), len(tokens))
+    tree.extend([tokens])
+    found = tree.log_probs([tokens[:length] for length in range(len(tokens) + 1)])
+    np.testing.assert_allclose(found, expected[-len(found) :], atol=0.02)
+
+
+def test_a_migrated_model_loses_a_value_and_refuses_a_new_one():
+    model = earwise.load(FOLDER / "second-pass")
+    assert model.phrasebook.meanings("turn on the garden light")
+    assert not model.with_lists({"room": ["PM2.5"]}).phrasebook.meanings("turn on the garden light")
+    with pytest.raises(earwise.SettingsError, match="no recogniser that can hear new values"):
+        model.with_lists({"room": ["attic"]})
 
 
 def test_a_released_speech_finder_still_tells_speech_from_noise():

@@ -79,8 +79,8 @@ class TokenAutomaton:
         if tokens in branches:
             yield Path(reading, tokens)
         spelled: list[tuple[str, str]] = []
-        for text, word in branches[path.unread].words.get(token, []) if path.unread in branches else []:
-            spelled.append((text, " " * text.startswith(" ") + f"{word} "))
+        for written, word in branches[path.unread].words.get(token, []) if path.unread in branches else []:
+            spelled.append((written, " " * written.startswith(" ") + f"{word} "))
         if not path.unread:
             if text := self.vocabulary.numerals.get(token):
                 spelled.append((text, text))

@@ -247,13 +247,15 @@ def _range_fillers(slot: str, entry: tree.Range, language: str) -> Iterator[list
         size = abs(number := entry.numbers.spoken(index))
         if size < SPELLED_WHOLE_UNDER or size % (100 if size < IN_HUNDREDS_UNDER else 1_000) == 0:
             fill = Fill(slot, entry.numbers.value(index))
-            yield from ([spelling, fill] for spelling in number_spellings(number, language, entry.ordinal))
+            for spelling in number_spellings(number, language, entry.ordinal):
+                yield [spelling, fill]
         else:
             by_thousands[int(number / 1_000) * 1_000].append(index)
     for thousands, indices in by_thousands.items():
         for in_digits in (True, False):
             remainders = _Remainders(slot, entry, indices, in_digits)
-            yield from ([start, remainders] for start in thousands_spellings(thousands, language, in_digits))
+            for start in thousands_spellings(thousands, language, in_digits):
+                yield [start, remainders]
 
 
 def _remainder_fillers(remainders: _Remainders, language: str) -> Iterator[list[Head]]:
