@@ -91,6 +91,10 @@ class CommandModel:
     def with_grammar(self, grammar: tree.Grammar) -> "CommandModel":
         model = copy.copy(self)
         vars(model).pop("schema", None)
+        # A recording must not bring back a meaning that has been taken out of the grammar.
+        before, after = self.phrasebook.sentence, Phrasebook(grammar).sentence
+        kept = [meaning for meaning in self._job.recorded_meanings if after(meaning) or not before(meaning)]
+        model._job = self._job.model_copy(update={"recorded_meanings": kept})
         model._use(grammar)
         return model
 
