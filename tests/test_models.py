@@ -12,10 +12,10 @@ from earwise.commands.network import SlotModel
 from earwise.commands.pdse import SlotObjective
 from earwise.conversations import network as hierarchy
 from earwise.core import settings
+from earwise.core.graph import Graph
 from earwise.core.labels import Meaning
 from earwise.data.synthesis.augmentation import babble, mix
 from earwise.engine.frontend import Frontend
-from earwise.engine.graph import Graph
 from earwise.engine.training import bert, encoders, export, scratch, trainer, whisper
 from earwise.engine.training.conformer import ConformerBlock
 from earwise.grammar import combinations

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from conftest import RATE, say
 
+from earwise.core.graph import Graph
 from earwise.data.synthesis.augmentation import babble, mix
 from earwise.engine.description import Features
 from earwise.engine.frontend import Frontend
-from earwise.engine.graph import Graph
 
 
 @pytest.fixture(scope="module")

@@ -1,15 +1,19 @@
-"""Voice activity, judged by speech-band energy against the recording's own noise floor."""
+"""Prepares a clip for a model: keeps its speech, sets its level, and cuts it into pieces that fit."""
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
+from earwise.audio import detector, spans
 from earwise.audio.decoding import SAMPLE_RATE
+from earwise.audio.detector import BLOCK_RATE, BLOCK_SAMPLES
 from earwise.audio.features import FRAME_RATE, HOP_SAMPLES, WINDOW_SAMPLES, power_of
 
+REVISION = 1  # Raise it with any change to trimming or to the detector, so that frames are made again.
 SILENT_PEAK = 1e-4  # -80 dB of full scale: the last bits of 16-bit audio
-ABOVE_FLOOR_DB = 8
-BELOW_PEAK_DB = 30
-ALWAYS_ACTIVE_DB = 10  # below the peak, so that a clip of nothing but speech is kept whole
-MARGIN_FRAMES = FRAME_RATE // 4
+MARGIN_BLOCKS = 7  # 0.22 s, for the weak sounds at either end of speech
+LOUD_DB = 15  # Where no speech is found, what lies within this of the loudest block is kept,
+MOST_LOUD_BLOCKS = round(8 * BLOCK_RATE)  # up to this length, with the margins.
+QUIET_FRAMES = FRAME_RATE // 4  # on either side of a cut
 PEAK = 0.5
 RANGE_DB = 20, 35  # of a noisy clip and of a quiet one
 
@@ -17,32 +21,41 @@ _BAND = slice(2, 36)  # 200 to 3,500 Hz, in the 100 Hz bins of one hop
 _TAPER = np.hanning(HOP_SAMPLES).astype(np.float32)
 
 
-def band_power(samples: np.ndarray) -> np.ndarray:
+def _band_power(samples: np.ndarray) -> np.ndarray:
     """Power in the speech band of every whole 10 ms: [samples] -> [frames]."""
     hops = samples[: len(samples) // HOP_SAMPLES * HOP_SAMPLES].reshape(-1, HOP_SAMPLES)
     return power_of(hops, _TAPER)[:, _BAND].sum(axis=1)
 
 
-def levels_db(power: np.ndarray) -> np.ndarray:
-    return 10 * np.log10(moving_sum(power, 2) + 1e-12)
-
-
 def trim(samples: np.ndarray) -> np.ndarray:
-    """Keep the sound and a margin around it, at a standard level. Silence gives an empty array."""
+    """Keep the speech and a margin around it, at a standard level. Silence gives an empty array.
+
+    Where no speech is found, the voice may only be strange to the detector, so the loudest sound is kept.
+    """
     if len(samples) < 2 * WINDOW_SAMPLES or np.ptp(samples) < 2 * SILENT_PEAK:
         return samples[:0]
     samples = normalise(samples)
-    levels = levels_db(band_power(samples))
-    in_order = np.sort(levels)
-    floor, peak = in_order[len(levels) * 15 // 100], _peak(in_order)
-    threshold = min(max(floor + ABOVE_FLOOR_DB, peak - BELOW_PEAK_DB), peak - ALWAYS_ACTIVE_DB)
-    keep = moving_sum(levels > threshold, MARGIN_FRAMES) > 0
-    return samples[: len(keep) * HOP_SAMPLES].reshape(-1, HOP_SAMPLES)[keep].ravel()
+    power = detector.spectra(samples)
+    keep = np.zeros(len(power), bool)
+    for span in spans.find(detector.scores_of(power[None], is_one_clip=True)[0], 2 * MARGIN_BLOCKS):
+        keep[max(span.start - MARGIN_BLOCKS, 0) : span.end + MARGIN_BLOCKS] = True
+    if not keep.any():
+        keep = _loud_blocks(detector.levels_db(power))
+    return samples[np.append(keep, keep[-1]).repeat(BLOCK_SAMPLES)[: len(samples)]]
+
+
+def _loud_blocks(levels: np.ndarray) -> np.ndarray:
+    nearby = sliding_window_view(np.pad(levels, MARGIN_BLOCKS, mode="edge"), 2 * MARGIN_BLOCKS + 1).max(
+        axis=1
+    )
+    keep = nearby > levels.max() - LOUD_DB
+    keep[np.argsort(-nearby, kind="stable")[MOST_LOUD_BLOCKS:]] = False
+    return keep
 
 
 def noisiness(samples: np.ndarray) -> float:
     """From 0 where the quiet moments lie far under the speech, to 1 where they barely do."""
-    levels = np.sort(levels_db(band_power(samples)))
+    levels = np.sort(10 * np.log10(_moving_sum(_band_power(samples), 2) + 1e-12))
     return float(np.interp(_peak(levels) - levels[len(levels) // 10], RANGE_DB, (1, 0)))
 
 
@@ -62,13 +75,13 @@ def split(samples: np.ndarray, max_seconds: float) -> list[np.ndarray]:
     pieces, most = [], int(max_seconds * SAMPLE_RATE)
     while len(samples) > most:
         start, end = most // 3, most - most // 10
-        power = band_power(samples[start:end])
-        loudness = moving_sum(power, MARGIN_FRAMES) / moving_sum(np.ones(len(power)), MARGIN_FRAMES)
+        power = _band_power(samples[start:end])
+        loudness = _moving_sum(power, QUIET_FRAMES) / _moving_sum(np.ones(len(power)), QUIET_FRAMES)
         cut = start + int(loudness.argmin()) * HOP_SAMPLES
         pieces.append(samples[:cut])
         samples = samples[cut:]
     return [*pieces, samples]
 
 
-def moving_sum(values: np.ndarray, reach: int) -> np.ndarray:
+def _moving_sum(values: np.ndarray, reach: int) -> np.ndarray:
     return np.convolve(values, np.ones(2 * reach + 1))[reach : reach + len(values)]

@@ -1,4 +1,4 @@
-"""Finds the turns of a raw call, by the level of each channel against its own noise floor."""
+"""Finds the turns of a raw call, by the voice activity of each channel."""
 
 import logging
 from collections.abc import Iterator, Sequence
@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from earwise.audio import activity, decoding
-from earwise.audio.features import FRAME_RATE
+from earwise.audio import decoding, detector, spans
+from earwise.audio.detector import BLOCK_RATE, BLOCK_SAMPLES
 from earwise.audio.segments import Segment
 from earwise.core.errors import AudioError
 
@@ -15,16 +15,13 @@ log = logging.getLogger(__name__)
 
 MAX_SECONDS = 24 * 3600
 SAME_SOUND = 0.9  # Channels that correlate more than this hold the same voices.
-ABOVE_FLOOR_DB = 10
-BELOW_SPEECH_DB = 25
+BELOW_SPEECH_DB = 25  # What is this far under a channel's speaker is someone else in the room.
 BELOW_OTHER_DB = 18  # What is this far under the other speaker is their echo.
-SILENT_DB = -50  # about -75 dB of full scale
-FLOOR_FRAMES = 10 * FRAME_RATE
-PAUSE_FRAMES = 60  # A longer pause ends a turn.
-MONO_PAUSE_FRAMES = 50  # On one channel, a pause is the only sign of a new speaker.
-SHORTEST_FRAMES = 14
-MARGIN_FRAMES = 12
-LONGEST_FRAMES = 120 * FRAME_RATE
+SILENT_DB = -40  # about -80 dB of full scale
+PAUSE_BLOCKS = 18  # 0.58 s, which ends a turn
+MONO_PAUSE_BLOCKS = 15  # On one channel, a pause is the only sign of a new speaker.
+MARGIN_BLOCKS = 3
+LONGEST_BLOCKS = round(120 * BLOCK_RATE)
 
 
 @dataclass(frozen=True)
@@ -33,7 +30,8 @@ class Track:
 
     audio: decoding.Audio
     channel: int | None
-    levels: np.ndarray  # in dB, every 10 ms
+    levels: np.ndarray  # in dB, for each block
+    scores: np.ndarray  # the log-odds of speech, for each block
 
 
 def find(
@@ -51,18 +49,18 @@ def find(
         speakers = None
     if speakers and len(speakers) != len(tracks):
         raise AudioError(f"{name}: {len(speakers)} speakers are named for {len(tracks)} {kind}s.")
-    active = _active(tracks)
-    is_shared = not speakers and sum(flags.any() for flags in active) < 2
+    scores = _speaker_scores(tracks)
+    is_shared = not speakers and sum(bool(spans.find(row, PAUSE_BLOCKS)) for row in scores) < 2
     turns = [
         Segment(
-            start / FRAME_RATE,
-            end / FRAME_RATE,
+            round(start / BLOCK_RATE, 3),
+            round(end / BLOCK_RATE, 3),
             speakers[index] if speakers else None if is_shared else f"{kind} {index}",
             track.channel,
             audio=track.audio,
         )
-        for index, (track, flags) in enumerate(zip(tracks, active, strict=True))
-        for start, end in _spans(flags, track.levels, MONO_PAUSE_FRAMES if is_shared else PAUSE_FRAMES)
+        for index, (track, row) in enumerate(zip(tracks, scores, strict=True))
+        for start, end in _turns(row, track.levels, MONO_PAUSE_BLOCKS if is_shared else PAUSE_BLOCKS)
     ]
     return sorted(turns, key=lambda turn: turn.start or 0)
 
@@ -72,47 +70,60 @@ def is_mono(audio: decoding.Audio) -> bool:
 
 
 def _tracks(audio: decoding.Audio, sample_rate: int | None, mixed: bool, max_seconds: float) -> list[Track]:
-    powers, products = [], np.zeros(1)
-    for chunk in decoding.chunks(audio, sample_rate, max_seconds=max_seconds):
-        chunk = chunk - chunk.mean(axis=1, keepdims=True)
-        powers.append(np.array([activity.band_power(channel) for channel in chunk]))
+    """The mix of the channels is followed beside them, since only the end shows whether they sound alike."""
+    levels, scores, products = [], [], np.zeros(1)
+    follower: detector.Detector | None = None
+    for chunk in _whole_blocks(decoding.chunks(audio, sample_rate, max_seconds=max_seconds)):
         products = products + np.einsum("as,bs->ab", chunk, chunk)
-    power, scale = np.pad(np.concatenate(powers, axis=1), ((0, 0), (0, 1))), np.sqrt(products.diagonal())
-    if mixed or (products >= SAME_SOUND * np.outer(scale, scale) + 1e-12).all() or len(power) == 1:
-        return [Track(audio, None, activity.levels_db(power.mean(axis=0)))]
-    return [Track(audio, n, activity.levels_db(row)) for n, row in enumerate(power)]
+        power = detector.spectra(chunk)
+        mix = power.mean(axis=0, keepdims=True)
+        power = mix if mixed or len(power) == 1 else np.concatenate([mix, power])
+        follower = follower or detector.Detector(len(power))
+        levels.append(detector.levels_db(power))
+        scores.append(follower(power))
+    late = detector.LOOKAHEAD_BLOCKS
+    rows = zip(
+        np.concatenate(levels, axis=1)[:, :-late], np.concatenate(scores, axis=1)[:, late:], strict=True
+    )
+    together, *apart = (Track(audio, n - 1 if n else None, *row) for n, row in enumerate(rows))
+    scale = np.sqrt(products.diagonal())
+    sound_alike = (products >= SAME_SOUND * np.outer(scale, scale) + 1e-12).all()
+    return apart if apart and not sound_alike else [together]
 
 
-def _active(tracks: list[Track]) -> list[np.ndarray]:
-    """Whether each frame of each track is its own speaker's speech."""
-    loud, relative = [], []
+def _whole_blocks(chunks: Iterator[np.ndarray]) -> Iterator[np.ndarray]:
+    """The chunks with no DC offset, cut at the ends of blocks, and then silence for the look-ahead."""
+    rest = None
+    for chunk in chunks:
+        chunk = chunk - chunk.mean(axis=1, keepdims=True)
+        chunk = chunk if rest is None else np.concatenate([rest, chunk], axis=1)
+        whole, rest = np.split(chunk, [chunk.shape[1] // BLOCK_SAMPLES * BLOCK_SAMPLES], axis=1)
+        yield whole
+    assert rest is not None
+    yield np.pad(rest, ((0, 0), (0, detector.LOOKAHEAD_BLOCKS * BLOCK_SAMPLES)))
+
+
+def _speaker_scores(tracks: list[Track]) -> list[np.ndarray]:
+    """The scores of each track, with those of echoes and of distant voices ruled out."""
+    relative, scores = [], []
     for track in tracks:
-        above = track.levels > np.maximum(_floor(track.levels) + ABOVE_FLOOR_DB, SILENT_DB)
-        speech_db = np.percentile(track.levels[above], 90) if above.any() else np.inf
+        is_speech = (track.scores > spans.THRESHOLD) & (track.levels > SILENT_DB)
+        speech_db = np.percentile(track.levels[is_speech], 90) if is_speech.any() else np.inf
         relative.append(track.levels - speech_db)
-        loud.append(above & (relative[-1] > -BELOW_SPEECH_DB))
-    for index, flags in enumerate(loud):
+        scores.append(np.where(relative[-1] > -BELOW_SPEECH_DB, track.scores, -np.inf))
+    for index, row in enumerate(scores):
         for other in set(range(len(tracks))) - {index}:
-            shared = min(len(flags), len(relative[other]))
-            flags[:shared] &= relative[index][:shared] > relative[other][:shared] - BELOW_OTHER_DB
-    return loud
+            shared = min(len(row), len(relative[other]))
+            row[:shared][relative[index][:shared] < relative[other][:shared] - BELOW_OTHER_DB] = -np.inf
+    return scores
 
 
-def _floor(levels: np.ndarray) -> np.ndarray:
-    starts = np.arange(0, len(levels), FLOOR_FRAMES)
-    floors = [np.percentile(levels[max(at - FLOOR_FRAMES, 0) : at + 2 * FLOOR_FRAMES], 5) for at in starts]
-    return np.interp(np.arange(len(levels)), starts + FLOOR_FRAMES / 2, floors)
-
-
-def _spans(active: np.ndarray, levels: np.ndarray, pause: int) -> Iterator[tuple[int, int]]:
-    frames = np.flatnonzero(active)
-    for run in np.split(frames, np.flatnonzero(np.diff(frames) > pause) + 1):
-        if len(run) < SHORTEST_FRAMES:
-            continue
-        start, end = max(int(run[0]) - MARGIN_FRAMES, 0), min(int(run[-1]) + MARGIN_FRAMES, len(active) - 1)
-        while end - start > LONGEST_FRAMES:
-            half = start + LONGEST_FRAMES // 2
-            cut = half + int(levels[half : start + LONGEST_FRAMES - FRAME_RATE].argmin())
+def _turns(scores: np.ndarray, levels: np.ndarray, pause_blocks: int) -> Iterator[tuple[int, int]]:
+    for span in spans.find(scores, pause_blocks):
+        start, end = max(span.start - MARGIN_BLOCKS, 0), min(span.end + MARGIN_BLOCKS, len(scores))
+        while end - start > LONGEST_BLOCKS:
+            half = start + LONGEST_BLOCKS // 2
+            cut = half + int(levels[half : start + LONGEST_BLOCKS - round(BLOCK_RATE)].argmin())
             yield start, cut
             start = cut
         yield start, end

@@ -12,12 +12,12 @@ from earwise.commands.results import Alternative, Command
 from earwise.commands.second_pass import SecondPass, Wording
 from earwise.commands.slot_decoders import Decoder
 from earwise.commands.stream import CommandStream
+from earwise.core.graph import Graph
 from earwise.core.labels import NO_INTENT, RESPONSE_SLOT, Meaning
 from earwise.engine import description
 from earwise.engine.description import Calibration
 from earwise.engine.folder import Folder
 from earwise.engine.frontend import WINDOW_SECONDS, Frontend
-from earwise.engine.graph import Graph
 from earwise.engine.thresholds import Thresholds
 from earwise.grammar.phrasebook import Phrasebook, label_parts
 from earwise.grammar.schema import Schema
@@ -101,7 +101,7 @@ class CommandModel:
         pause_seconds: float | None = None,
     ) -> CommandStream:
         """Listen to live audio. A command ends at a pause of `pause_seconds`."""
-        return CommandStream(self.predict, self._frontend.may_be_speech, sample_rate, channels, pause_seconds)
+        return CommandStream(self.predict, sample_rate, channels, pause_seconds)
 
     @cached_property
     def _wording(self) -> Wording | None:

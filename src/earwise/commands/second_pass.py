@@ -12,8 +12,8 @@ import numpy as np
 from pydantic import BaseModel
 
 from earwise.commands.slot_decoders import Decoder, Picks, Scores
+from earwise.core.graph import Graph
 from earwise.engine.description import Verdict
-from earwise.engine.graph import Graph
 from earwise.grammar.automaton import DONE, Part, Place, Speller, Tokens, Way
 
 BEAM = 4

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from earwise.audio.decoding import SAMPLE_RATE
-from earwise.audio.endpoints import Span
+from earwise.audio.spans import Span
 from earwise.commands.results import Command, Heard
 from earwise.engine.streams import Stream, to_seconds
 
@@ -19,14 +19,13 @@ class CommandStream(Stream[Heard]):
     def __init__(
         self,
         predict: Callable[[np.ndarray, int], Command],
-        may_be_speech: Callable[[np.ndarray], bool],
         sample_rate: int,
         channels: int,
         pause: float | None,
     ) -> None:
         pause = PAUSE_SECONDS if pause is None else pause
         super().__init__(sample_rate, channels, 1, pause, MARGIN_SECONDS, LONGEST_SECONDS)
-        self._predict, self._may_be_speech = predict, may_be_speech
+        self._predict = predict
         self._held: tuple[Span, Heard] | None = None
 
     def reset(self) -> None:
@@ -41,8 +40,6 @@ class CommandStream(Stream[Heard]):
                 self._held = None
                 return [joined]
         alone = self._hear(span.start, span.end)
-        if not alone.understood and not self._may_be_speech(self._around(span.start, span.end)):
-            return []
         earlier = self._given_up()
         if not alone.understood and (both := self._as_two(span)):
             return [*earlier, *both]
@@ -52,7 +49,7 @@ class CommandStream(Stream[Heard]):
         return earlier
 
     def _quiet(self) -> list[Heard]:
-        is_over = self._held and self._now - self._held[0].end >= SECOND_CHANCE * self._pause
+        is_over = self._held and self._scored - self._held[0].end >= SECOND_CHANCE * self._pause
         return self._given_up() if is_over else []
 
     def _given_up(self) -> list[Heard]:
@@ -67,9 +64,7 @@ class CommandStream(Stream[Heard]):
         second = self._hear(span.gap.stop, span.end, before=len(span.gap) // 2) if first.understood else first
         return [first, second] if second.understood else []
 
-    def _around(self, start: int, end: int, before: int = 0, after: int = 0) -> np.ndarray:
-        return self._cut(0, start - (before or self._margin), end + (after or self._margin))
-
     def _hear(self, start: int, end: int, before: int = 0, after: int = 0) -> Heard:
-        command = self._predict(self._around(start, end, before, after), SAMPLE_RATE)
+        samples = self._cut(0, start - (before or self._margin), end + (after or self._margin))
+        command = self._predict(samples, SAMPLE_RATE)
         return Heard(**vars(command), start=to_seconds(start), end=to_seconds(end))

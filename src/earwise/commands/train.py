@@ -25,13 +25,13 @@ from earwise.commands.second_pass import Wording
 from earwise.commands.slot_decoders import Decoder, Picks
 from earwise.core.cores import cores
 from earwise.core.errors import SettingsError, SourceError, choices, some
+from earwise.core.graph import Graph
 from earwise.core.labels import Meaning, fold
 from earwise.core.seeding import stable_hash
 from earwise.core.settings import Settings
 from earwise.data.sources import Commands
 from earwise.data.synthesis.voices import Speech
 from earwise.engine import description
-from earwise.engine.graph import Graph
 from earwise.engine.thresholds import Thresholds
 from earwise.engine.training import clips, encoders, export, trainer, warm_start
 from earwise.engine.training.clips import Frames, Recorded

@@ -12,6 +12,7 @@ import torch
 from earwise.audio import segments
 from earwise.core.cache import Cache
 from earwise.core.errors import SourceError, some
+from earwise.core.graph import Graph
 from earwise.core.labels import fold
 from earwise.core.progress import track
 from earwise.core.seeding import stable_hash
@@ -21,7 +22,6 @@ from earwise.data.splits import hold_out
 from earwise.data.synthesis.voices import Cast, Speech
 from earwise.engine.description import Tokens
 from earwise.engine.frontend import TextFrontend
-from earwise.engine.graph import Graph
 from earwise.engine.training import clips
 from earwise.engine.training.clips import Frames, Noise, Sound
 from earwise.engine.training.encoders import Parts

@@ -14,11 +14,11 @@ from earwise.audio.segments import Segment
 from earwise.conversations.results import Call, Turn
 from earwise.conversations.stream import CallStream
 from earwise.core.errors import AudioError, SettingsError, SourceError, some
+from earwise.core.graph import Graph
 from earwise.core.labels import fold
 from earwise.engine import description
 from earwise.engine.folder import Folder
 from earwise.engine.frontend import Frontend, TextFrontend
-from earwise.engine.graph import Graph
 from earwise.engine.thresholds import Thresholds
 
 log = logging.getLogger(__name__)

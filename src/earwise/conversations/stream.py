@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from earwise.audio.decoding import SAMPLE_RATE
-from earwise.audio.endpoints import Span
+from earwise.audio.spans import Span
 from earwise.conversations.results import Turn
 from earwise.core.errors import SettingsError
 from earwise.engine.streams import Stream, to_seconds

@@ -2,7 +2,7 @@
 default:
   summary: The best method that the data allows, on Whisper's frozen encoder.
   commands:
-    encoder: {noise_adapter: true, speech_finder: true}
+    encoder: {noise_adapter: true}
     training: {cpu_mixed_precision: true, checks: 5}
   conversations:
     threshold: 0.35

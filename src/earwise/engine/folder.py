@@ -20,10 +20,10 @@ from pydantic import ValidationError
 
 from earwise.core import destinations
 from earwise.core.errors import ModelError, explain
+from earwise.core.graph import Graph
 from earwise.engine import validation
 from earwise.engine.description import FORMAT, Description, Tokens
 from earwise.engine.frontend import Frontend, TextFrontend
-from earwise.engine.graph import Graph
 
 DESCRIPTION = "earwise.json"
 LOCK = ".earwise.lock"
@@ -91,11 +91,8 @@ class Folder:
             return TextFrontend(
                 features, Graph(self.read("encoder.onnx"), threads), self.read("tokenizer.json")
             )
-        encoder, finder = (
-            Graph(self.read(role), threads) if role in self.description.files else None
-            for role in ("encoder.onnx", "finder.onnx")
-        )
-        return Frontend(features, encoder, finder)
+        has_encoder = "encoder.onnx" in self.description.files
+        return Frontend(features, Graph(self.read("encoder.onnx"), threads) if has_encoder else None)
 
     def trained_on(self) -> set[str]:
         """The fingerprints of the sounds or calls of training, if the folder still has them."""

@@ -8,9 +8,10 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
-from earwise.audio import decoding
+from earwise.audio import decoding, detector
 from earwise.audio.decoding import MAX_CHANNELS
-from earwise.audio.endpoints import BLOCK_RATE, BLOCK_SAMPLES, Detector, Span, measure
+from earwise.audio.detector import BLOCK_RATE, BLOCK_SAMPLES, LOOKAHEAD_BLOCKS, Detector
+from earwise.audio.spans import Span, Tracker
 from earwise.audio.turn_finding import BELOW_OTHER_DB
 from earwise.core.errors import SettingsError
 
@@ -37,13 +38,20 @@ class Stream(ABC, Generic[Result]):
         self._pause, self._margin, self._longest = (round(s * BLOCK_RATE) for s in (pause, margin, longest))
         self._odd_bytes, self._rest = b"", np.zeros((tracks, 0), np.float32)
         self._now = 0  # in blocks
-        self._past: deque[np.ndarray] = deque(maxlen=self._margin + self._longest + self._pause)
-        self._detectors = [Detector() for _ in range(tracks)]
+        kept_blocks = self._margin + self._longest + self._pause + LOOKAHEAD_BLOCKS
+        self._past: deque[np.ndarray] = deque(maxlen=kept_blocks)
+        self._unscored: deque[list[float]] = deque()  # the levels of the blocks within the look-ahead
+        self._detector, self._trackers = Detector(tracks), [Tracker() for _ in range(tracks)]
 
     @property
     def in_speech(self) -> bool:
         """Whether speech has started and its end has not yet been found."""
-        return any(detector.span for detector in self._detectors)
+        return any(tracker.span for tracker in self._trackers)
+
+    @property
+    def _scored(self) -> int:
+        """The clock of the detector's scores, in blocks."""
+        return self._now - len(self._unscored)
 
     def feed(self, chunk: Chunk, sample_rate: int | None = None) -> list[Result]:
         """Take an array, [samples] or [samples, channels], or 16-bit little-endian bytes.
@@ -67,11 +75,13 @@ class Stream(ABC, Generic[Result]):
     def flush(self) -> list[Result]:
         """End the speech in progress here, without waiting for a pause."""
         results = []
-        for track, detector in enumerate(self._detectors):
-            results += self._ended(track, detector.span, is_final=True) if detector.span else []
-            detector.span = None
+        for track, tracker in enumerate(self._trackers):
+            if span := tracker.take():
+                if span.end == self._scored:  # It was still going on.
+                    span.end = self._now
+                results += self._ended(track, span, is_final=True)
         results += self._given_up()
-        self._past.clear()
+        self._forget_speech()
         return results
 
     def pause(self) -> list[Result]:
@@ -84,8 +94,13 @@ class Stream(ABC, Generic[Result]):
 
     def reset(self) -> None:
         """Forget what has been said so far, with no result. The clock runs on."""
+        self._forget_speech()
+        self._detector = Detector(self._tracks)
+
+    def _forget_speech(self) -> None:
         self._past.clear()
-        self._detectors = [Detector() for _ in self._detectors]
+        self._unscored.clear()
+        self._trackers = [Tracker() for _ in self._trackers]
 
     def _floats(self, chunk: Chunk) -> np.ndarray:
         if isinstance(chunk, bytes | bytearray | memoryview):
@@ -110,18 +125,26 @@ class Stream(ABC, Generic[Result]):
         if self.paused or not count:
             self._now += count
             return
-        levels, needed = measure(blocks)
-        needed[levels < levels.max(axis=1, keepdims=True) - BELOW_OTHER_DB] = np.inf
-        for block, own_levels, own_needed in zip(blocks, levels.tolist(), needed.tolist(), strict=True):
-            self._past.append(block.copy())
-            self._now += 1
-            for track, detector in enumerate(self._detectors):
-                detector.step(self._now - 1, own_levels[track], own_needed[track])
-                if not (span := detector.span):
-                    yield from self._quiet()
-                elif self._now - span.end >= self._pause or self._now - span.start >= self._longest:
-                    detector.span = None
-                    yield from self._ended(track, span, is_final=False)
+        for block in blocks:  # One at a time, so that not even rounding depends on the chunks.
+            yield from self._step(block.copy())
+
+    def _step(self, block: np.ndarray) -> Iterator[Result]:
+        power = detector.spectra(block)
+        scores = self._detector(power)[:, 0].tolist()
+        self._past.append(block)
+        self._unscored.append(detector.levels_db(power)[:, 0].tolist())
+        self._now += 1
+        if len(self._unscored) <= LOOKAHEAD_BLOCKS:
+            return
+        levels, scored = self._unscored.popleft(), self._scored
+        for track, tracker in enumerate(self._trackers):
+            is_echo = levels[track] < max(levels) - BELOW_OTHER_DB
+            tracker.step(scored - 1, -np.inf if is_echo else scores[track])
+            if not (span := tracker.span):
+                yield from self._quiet()
+            elif scored - span.end >= self._pause or scored - span.start >= self._longest:
+                tracker.take()
+                yield from self._ended(track, span, is_final=False)
 
     def _cut(self, track: int, start: int, end: int) -> np.ndarray:
         first = self._now - len(self._past)

@@ -13,8 +13,8 @@ from piper.phonemize_espeak import EspeakPhonemizer
 from earwise.audio import decoding
 from earwise.core import hub
 from earwise.core.errors import SettingsError
+from earwise.core.graph import Graph
 from earwise.data.synthesis import pronunciation
-from earwise.engine.graph import Graph
 
 # Trained on public-domain recordings.
 ENGLISH_VOICES = tuple(f"en_US-{name}-medium" for name in ("ljspeech", "john", "kristin", "norman", "bryce"))

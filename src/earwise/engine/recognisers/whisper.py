@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from pydantic import BaseModel
 
-from earwise.engine.graph import Graph
+from earwise.core.graph import Graph
 from earwise.engine.recognisers.interface import Decoding, Recogniser
 from earwise.engine.recognisers.vocabulary import Tokenized, Tokens, Vocabulary
 

@@ -20,6 +20,7 @@ from earwise.audio.decoding import SAMPLE_RATE
 from earwise.audio.segments import Segment
 from earwise.core.cache import Cache
 from earwise.core.errors import AudioError, SourceError
+from earwise.core.graph import Graph
 from earwise.core.progress import track
 from earwise.core.seeding import generator, log_uniform, one_of
 from earwise.core.settings import Settings
@@ -27,7 +28,6 @@ from earwise.data.synthesis import augmentation, noise, voices
 from earwise.data.synthesis.voices import Speech
 from earwise.engine.description import Features
 from earwise.engine.frontend import Frontend
-from earwise.engine.graph import Graph
 
 if TYPE_CHECKING:
     from earwise.engine.training.encoders import Parts
@@ -69,7 +69,7 @@ class Recipe:
     """Everything but the sound that frames depend on. The paths are cache entries, named by their content."""
 
     features: Features
-    graphs: tuple[Path | None, Path | None]  # the encoder and the speech finder
+    graph: Path | None  # of the frozen encoder
     trims: bool
     seed: int
     noise_ratio_db: tuple[float, float]
@@ -87,11 +87,10 @@ class Recipe:
         noises: Sequence[Path],
     ) -> "Recipe":
         assert isinstance(encoder.features, Features)
-        graphs = encoder.files.get("encoder.onnx"), encoder.files.get("finder.onnx")
         spoil = settings.augmentation
         ratio_db = spoil.noise_ratio_db or encoder.noise_ratio_db
         conditions = ratio_db, spoil.telephone_share, tuple(talkers), tuple(noises)
-        return cls(encoder.features, graphs, trims, settings.draws, *conditions)
+        return cls(encoder.features, encoder.files.get("encoder.onnx"), trims, settings.draws, *conditions)
 
 
 @dataclass(frozen=True)
@@ -198,8 +197,8 @@ def _encoded(job: tuple[Sound, int], cache: Cache, recipe: Recipe) -> list[Frame
     def key(copy: int) -> object:
         """What is not augmented is the same under every seed."""
         is_plain = not copy and not isinstance(sound, Noise) and not getattr(sound, "scrambled", False)
-        made = (recipe.features, recipe.graphs, recipe.trims) if is_plain else (recipe, copy)
-        return voices.REVISION, augmentation.REVISION, sound, made
+        made = (recipe.features, recipe.graph, recipe.trims) if is_plain else (recipe, copy)
+        return voices.REVISION, augmentation.REVISION, activity.REVISION, sound, made
 
     return [Frames.at(cache.array(key(copy), partial(frames, copy))) for copy in range(copies + 1)]
 
@@ -221,7 +220,5 @@ def _samples(sound: Sound, noises: list[np.ndarray]) -> np.ndarray:
 
 @lru_cache(maxsize=1)
 def _tools(recipe: Recipe) -> tuple[Frontend, list[np.ndarray], list[np.ndarray]]:
-    frontend = Frontend(
-        recipe.features, *(Graph(path, threads=1) if path else None for path in recipe.graphs)
-    )
+    frontend = Frontend(recipe.features, Graph(recipe.graph, threads=1) if recipe.graph else None)
     return frontend, [np.load(path) for path in recipe.talkers], [np.load(path) for path in recipe.noises]

@@ -14,10 +14,9 @@ from earwise.core.errors import SettingsError
 from earwise.core.seeding import stable_hash
 from earwise.core.settings import Encoder, Pretrained, Settings
 from earwise.engine.description import Features, Tokens
-from earwise.engine.frontend import FINDER_STRIDE
-from earwise.engine.training import bert, export, scratch, speech_finder, whisper
+from earwise.engine.training import bert, export, scratch, whisper
 
-REVISION = 1  # Raise it with any change to the exported graph, to features or to trimming.
+REVISION = 2  # Raise it with any change to the exported graph or to features.
 FILTERBANKS = Features(kind="filterbanks", bands=36)
 
 
@@ -62,8 +61,6 @@ def speech(settings: Settings) -> Parts:
         )
         if is_adapted:  # It hides much of the usual noise from the layers that learn.
             parts = replace(parts, noise_ratio_db=(-4, 24))
-        if own.speech_finder and settings.trim_silence and name == whisper.ADAPTED:
-            parts.files["finder.onnx"] = _finder()
     return parts
 
 
@@ -105,9 +102,3 @@ def _graph(frozen: nn.Module, key: tuple[object, ...], int8: bool, **example: Te
         path.write_bytes(export.to_int8(graph, tables="tokens" in example) if int8 else graph)
 
     return Cache().file((*key, int8), write)
-
-
-def _finder() -> Path:
-    key = REVISION, stable_hash(speech_finder.WEIGHTS.read_bytes())
-    example = torch.zeros(1, 51, FINDER_STRIDE, speech_finder.BANDS)
-    return _graph(speech_finder.load(), key, int8=False, features=example)
