@@ -5,13 +5,12 @@ Never make these folders again. They are tiny, and hold no downloaded weights.
 
 import json
 
-import numpy as np
 import pytest
 import safetensors.numpy
-from conftest import RATE, ROOT
+from conftest import ROOT
 
 import earwise
-from earwise.audio import decoding
+from earwise.core.settings import Encoder
 
 FOLDER = ROOT / "tests" / "released" / "format-1"
 ANSWERS = json.loads((FOLDER / "answers.json").read_text())
@@ -24,10 +23,9 @@ def test_commands(name):
     assert result.confidence == pytest.approx(then["confidence"], abs=2e-4, rel=0.02)
 
 
-def test_a_released_speech_finder_still_tells_speech_from_noise():
-    frontend = earwise.load(FOLDER / "speech-finder").folder.frontend(threads=1)
-    assert frontend.may_be_speech(decoding.read(FOLDER / "clip.flac", max_seconds=10))
-    assert not frontend.may_be_speech(np.random.default_rng(0).normal(0, 0.1, 2 * RATE).astype(np.float32))
+def test_the_settings_of_a_model_with_a_speech_finder_are_still_accepted():
+    saved = earwise.load(FOLDER / "speech-finder").folder.description.settings["encoder"]
+    assert saved["speech_finder"] and Encoder.model_validate(saved).name == saved["name"]
 
 
 @pytest.mark.parametrize("name", ["speech", "text"])

@@ -9,7 +9,7 @@ import pytest
 from conftest import RATE, pcm, say, spaced, stereo_call, wav_bytes
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy.signal import resample_poly, sawtooth
+from scipy.signal import resample_poly
 
 import earwise
 from earwise.commands.stream import CommandStream
@@ -35,7 +35,7 @@ def test_commands_come_with_their_times_before_the_audio_ends(command_model, two
     assert meanings(result for result, _ in found) == MEANINGS
     (first, known_at), light = found[0], len(say(LIGHT, 1000)) / RATE
     assert (first.start, first.end) == pytest.approx((2, 2 + light), abs=0.6)
-    assert known_at - first.end == pytest.approx(1.2, abs=0.07)
+    assert known_at - first.end == pytest.approx(1.2 + 0.13, abs=0.07)  # the pause and the look-ahead
 
 
 @settings(max_examples=12, deadline=None, derandomize=True)
@@ -81,9 +81,14 @@ def test_other_speech_is_reported_as_not_understood(command_model):
 
 
 def test_a_loud_noise_gives_no_result(command_model):
-    stream = command_model.stream()
-    assert not stream.feed(spaced(2, np.random.default_rng(0).normal(0, 0.1, RATE))) and stream.in_speech
-    assert not stream.feed(spaced(4))
+    assert not command_model.stream().feed(spaced(2, np.random.default_rng(0).normal(0, 0.1, RATE), 4))
+
+
+def test_a_flush_in_speech_leaves_nothing_for_the_next_result():
+    stream = CommandStream(lambda *_: earwise.Command(None, True, None, {}, 1, []), RATE, 1, None)
+    stream.feed(spaced(1, LIGHT)[: 2 * RATE])
+    assert [result.end for result in stream.flush()] == pytest.approx([2], abs=0.04)
+    assert not stream.feed(spaced(3))
 
 
 def test_memory_stays_flat_and_minutes_of_silence_do_no_harm(command_model, two_commands):
@@ -166,10 +171,11 @@ def test_listen_reads_the_microphone_at_its_own_rate(command_model, two_commands
 
 def test_two_commands_in_haste_are_told_apart():
     def predict(samples, rate):
-        """Understands up to 2.5 s of sound."""
-        is_short = np.count_nonzero(np.abs(samples[1:].reshape(-1, 512)).max(axis=1) > 0.01) < 78
+        """Understands one command's length of sound."""
+        is_short = np.ptp(np.flatnonzero(np.abs(samples) > 0.01)) < 1.5 * len(speech)
         return earwise.Command(None, is_short, None, {}, 0, [])
 
-    hum = 0.2 * sawtooth(np.arange(2 * RATE) * 2 * np.pi * 150 / RATE)
-    found = CommandStream(predict, lambda _: True, RATE, 1, None).feed(spaced(3, hum, 0.7, hum, 3))
-    assert [(result.understood, round(result.start, 1)) for result in found] == [(True, 3), (True, 5.7)]
+    speech = say(LIGHT, 1000)
+    found = CommandStream(predict, RATE, 1, None).feed(spaced(3, speech, 0.6, speech, 3))
+    assert [result.understood for result in found] == [True, True]
+    assert [result.start for result in found] == pytest.approx([3, 3.6 + len(speech) / RATE], abs=0.2)

@@ -22,8 +22,8 @@ from earwise.core import progress
 from earwise.core.seeding import generator, one_of
 from earwise.data.synthesis import augmentation, noise
 
-STEPS, BATCH_BLOCKS, LEARNING_RATE, WIDTH = 6_000, 6_000, 4e-3, 96
-SYNTHETIC_VOICES, NOISES, MURMURS = 3_000, 700, 300
+STEPS, BATCH_BLOCKS, LEARNING_RATE, WIDTH = 16_000, 6_000, 5e-3, 96
+SYNTHETIC_VOICES, NOISES, MURMURS = 4_000, 1_000, 600
 MISS_WEIGHT = 2  # Lost speech costs this many times as much as kept noise.
 UNDER_PEAK_DB, OVER_FLOOR_DB = 32, 12  # What is fainter than either, in a clean recording, is no speech.
 HOUSEHOLD_FROM = 0.25  # of the steps. By then the network can tell which household sounds hold talk.
@@ -98,6 +98,14 @@ def voice(samples, rng):
     return unit_peak(power), is_speech
 
 
+def murmur(talkers, length, rng):
+    """The spectra of several people who talk at once."""
+    samples = augmentation.babble(talkers, rng.integers(4, 12), length, rng)
+    if rng.random() < 0.4:
+        samples = signal.fftconvolve(samples, augmentation.room(rng))[:length]
+    return detector.spectra(samples)
+
+
 def unit_peak(power):
     """The loudest 128 ms get a power of 1, as ratios are measured in `augmentation.mix`."""
     return (power / (np.convolve(power.sum(axis=1), np.ones(4) / 4).max() + 1e-12)).astype(np.float32)
@@ -108,13 +116,10 @@ class Mixer:
         rng, length = generator("detector"), 12 * SAMPLE_RATE
         synthetic = [samples for _, samples in made_speech.utterances()[:SYNTHETIC_VOICES]]
         real = [samples for _, samples in real_speech.read_sentences(data, held_out=False)]
-        self.voices = [[voice(samples, rng) for samples in clips] for clips in (synthetic, real)]
+        self.voices = [[voice(samples, rng) for samples in clips] for clips in (synthetic, 2 * real)]
         self.voices = [[pair for pair in voices if pair[1].any()] for voices in self.voices]
         self.noises = [detector.spectra(noise.generate(length // 2, rng)) for _ in range(NOISES)]
-        self.murmurs = [
-            detector.spectra(augmentation.babble(synthetic + real, rng.integers(5, 14), length, rng))
-            for _ in range(MURMURS)
-        ]
+        self.murmurs = [murmur(synthetic + real, length, rng) for _ in range(MURMURS)]
         self.household = [
             detector.spectra(signal.resample_poly(samples.astype(np.float32), 10, pace))
             for samples in real_speech.household(data, held_out=False)
@@ -148,7 +153,7 @@ class Mixer:
         return torch.from_numpy(features), torch.from_numpy(is_speech)
 
     def clip(self, length, rng):
-        ratio_db = rng.uniform(2, 22) if rng.random() < 0.65 else rng.uniform(22, 60)
+        ratio_db = rng.uniform(2, 20) if rng.random() < 0.65 else rng.uniform(20, 60)
         speech, is_speech = self.speech(length, ratio_db, rng)
         background = self.background(length, rng) * 10 ** (-ratio_db / 10)
         if not is_speech.any():
@@ -177,9 +182,7 @@ class Mixer:
                 length - start, len(said) - first, rng.integers(8, 20) if rng.random() < 0.15 else length
             )
             part, gains = slice(start, start + count), np.ones((count, 1), np.float32)
-            if (
-                rng.random() < 0.5
-            ):  # The speaker turns away or mumbles, but is still heard over the background.
+            if rng.random() < 0.5:  # The voice drops, but is still heard over the background.
                 turn = rng.integers(count)
                 gains[one_of([slice(turn), slice(turn, None)], rng)] = 10 ** (
                     -rng.uniform(0, most_drop_db) / 10
@@ -190,7 +193,7 @@ class Mixer:
 
     def background(self, length, rng):
         def layer():
-            kinds = [self.noises, self.noises, self.murmurs, *[self.recorded_noises or self.noises] * 2]
+            kinds = [self.noises, self.murmurs, self.recorded_noises or self.noises]
             return unit_peak(
                 stretch(one_of(one_of(kinds, rng), rng), length, rng) * one_of(self.responses, rng)
             )

@@ -32,16 +32,15 @@ def trim(samples: np.ndarray) -> np.ndarray:
 
     Where no speech is found, the voice may only be strange to the detector, so the loudest sound is kept.
     """
-    if len(samples) < 2 * WINDOW_SAMPLES or np.ptp(samples) < 2 * SILENT_PEAK:
+    if len(samples) < 2 * WINDOW_SAMPLES or (swing := np.ptp(samples)) < 2 * SILENT_PEAK:
         return samples[:0]
-    samples = normalise(samples)
-    power = detector.spectra(samples)
+    power = detector.spectra(samples) / swing**2
     keep = np.zeros(len(power), bool)
     for span in spans.find(detector.scores_of(power[None], is_one_clip=True)[0], 2 * MARGIN_BLOCKS):
         keep[max(span.start - MARGIN_BLOCKS, 0) : span.end + MARGIN_BLOCKS] = True
     if not keep.any():
         keep = _loud_blocks(detector.levels_db(power))
-    return samples[np.append(keep, keep[-1]).repeat(BLOCK_SAMPLES)[: len(samples)]]
+    return normalise(samples[np.append(keep, keep[-1]).repeat(BLOCK_SAMPLES)[: len(samples)]])
 
 
 def _loud_blocks(levels: np.ndarray) -> np.ndarray:

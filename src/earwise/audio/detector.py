@@ -23,10 +23,11 @@ SILENT_DB = -45  # about -85 dB of full scale
 # In bins of 31.25 Hz. Up to 1 kHz each bin is a band, so that the harmonics of a voice show.
 BAND_EDGES = np.concatenate([np.arange(2, 34), np.geomspace(34, 244, 33).round()]).astype(int)
 _SPEECH_BANDS = slice(4, 52)  # 190 to 3,600 Hz
-_TAPER = np.hanning(BLOCK_SAMPLES).astype(np.float32)
+_TAPER = np.hanning(BLOCK_SAMPLES + 1)[:-1].astype(np.float32)  # Periodic, so no DC offset reaches a band.
 _PEAK_DECAY_DB = 1 / BLOCK_RATE  # for each block
 _RANGE_DB = 70  # Bands further under the peak all sound alike.
 _MEAN_BLOCKS = 96  # the time constant of the mean spectrum
+_FFT_BLOCKS = 48  # at a time. Larger arrays take fresh pages from the system, which doubles the time.
 _MOST_BLOCKS = 1024  # at a time, so that the weights of the running mean stay within float32
 
 
@@ -34,7 +35,11 @@ def spectra(samples: np.ndarray) -> np.ndarray:
     """The power in each band of each whole block: [..., samples] -> [..., blocks, BANDS]."""
     count = samples.shape[-1] // BLOCK_SAMPLES
     blocks = samples[..., : count * BLOCK_SAMPLES].reshape(*samples.shape[:-1], count, BLOCK_SAMPLES)
-    return np.add.reduceat(power_of(blocks, _TAPER), BAND_EDGES, axis=-1)[..., :-1]
+    power = np.empty((*blocks.shape[:-1], BANDS), np.float32)
+    for start in range(0, count, _FFT_BLOCKS):
+        part = np.s_[..., start : start + _FFT_BLOCKS, :]
+        power[part] = np.add.reduceat(power_of(blocks[part], _TAPER), BAND_EDGES, axis=-1)[..., :-1]
+    return power
 
 
 def levels_db(power: np.ndarray) -> np.ndarray:
@@ -51,14 +56,13 @@ class Normaliser:
 
     def __init__(self, whole_clip: np.ndarray | None = None) -> None:
         """With the spectra of a whole clip, it starts from that clip's peak and mean."""
-        self._peak, self._sum, self._weight = np.float32(SILENT_DB), np.float32(0), np.float32(0)
+        self._peak = np.full(1, SILENT_DB, np.float32)
+        self._sum = self._weight = np.zeros(1, np.float32)
         if whole_clip is not None:
             self._peak = levels_db(whole_clip).max(axis=1, keepdims=True)
             bands = np.maximum(_decibels(whole_clip), self._peak[..., None] - _RANGE_DB)
-            self._sum, self._weight = (
-                bands.mean(axis=1, keepdims=True) * _MEAN_BLOCKS,
-                np.float32(_MEAN_BLOCKS),
-            )
+            self._weight = np.full(1, _MEAN_BLOCKS, np.float32)
+            self._sum = bands.mean(axis=1, keepdims=True) * self._weight
 
     def __call__(self, power: np.ndarray) -> np.ndarray:
         """[tracks, blocks, BANDS] -> [tracks, blocks, 2 * BANDS]"""
@@ -69,11 +73,8 @@ class Normaliser:
         bands = np.maximum(_decibels(power), peaks[..., None] - _RANGE_DB)
         sums = self._sum + (bands * growth).cumsum(axis=1)
         weights = self._weight + growth.cumsum(axis=0)
-        self._peak, self._sum, self._weight = (
-            peaks[:, -1:],
-            sums[:, -1:] / growth[-1],
-            weights[-1] / growth[-1],
-        )
+        self._peak = peaks[:, -1:]
+        self._sum, self._weight = sums[:, -1:] / growth[-1], weights[-1] / growth[-1]
         return np.concatenate([(bands - peaks[..., None] + 35) / 15, (bands - sums / weights) / 10], axis=2)
 
 

@@ -14,6 +14,7 @@ class Span:
 
     start: int
     end: int
+    peak: float  # its highest score
     gap: range = range(0)  # its longest pause
 
 
@@ -32,9 +33,9 @@ class Tracker:
         self._evidence += score - THRESHOLD
         if self._evidence >= MIN_EVIDENCE:
             start = block + 1 - self._run_blocks
-            self.span = self.span or Span(start, start)
+            self.span = self.span or Span(start, start, score)
             self.span.gap = max(self.span.gap, range(self.span.end, start), key=len)
-            self.span.end = block + 1
+            self.span.end, self.span.peak = block + 1, max(self.span.peak, score)
 
     def take(self) -> Span | None:
         span, self.span = self.span, None

@@ -12,6 +12,7 @@ from earwise.engine.streams import Stream, to_seconds
 PAUSE_SECONDS, LONGEST_SECONDS = 1.2, 28
 MARGIN_SECONDS = 1.2  # for the weak sounds at either end
 SECOND_CHANCE = 2  # Speech that is not understood may go on after a pause this many times as long.
+SURELY_SPEECH = 4.5  # The log-odds that sound must reach to be reported as not understood.
 BETWEEN_COMMANDS_BLOCKS = 12  # the shortest pause at which speech is tried as two commands
 
 
@@ -40,6 +41,8 @@ class CommandStream(Stream[Heard]):
                 self._held = None
                 return [joined]
         alone = self._hear(span.start, span.end)
+        if not alone.understood and span.peak < SURELY_SPEECH:
+            return []
         earlier = self._given_up()
         if not alone.understood and (both := self._as_two(span)):
             return [*earlier, *both]

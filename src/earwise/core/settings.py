@@ -71,8 +71,15 @@ class Encoder(Pretrained):
     size: Blocks = Blocks()  # of "conformer" and "lstm"
     channels: Size | None = None  # of the Conformer's subsampling; by default, its width
     noise_adapter: bool = False  # Only the whole of whisper-tiny.en, frozen, has one.
-    speech_finder: bool = False  # For whisper-tiny.en, if silence is trimmed.
     weights: str | None = None  # to start from: an encoder's .safetensors file, or a model folder
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_speech_finder(cls, given: Any) -> Any:
+        """Settings files written for 0.2.0 may hold this switch. Every model now has the one detector."""
+        if isinstance(given, dict):
+            return {name: value for name, value in given.items() if name != "speech_finder"}
+        return given
 
 
 class Text(Pretrained):
