@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from earwise.api.loading import Model, load
+from earwise.api.loading import Model, load, open_model
 from earwise.commands.model import CommandModel
 from earwise.core.errors import SettingsError, SourceError, needs_extra
-from earwise.engine.folder import check_destination
+from earwise.engine.folder import check_destination, write
 
 if TYPE_CHECKING:
     from earwise.commands.evaluate import CommandScores
@@ -59,6 +59,28 @@ def train(
     return training.train(data, Path(output), chosen)
 
 
+def build(
+    source: Location | Sequence[Location],
+    output: Location | None = None,
+    *,
+    preset: str = "default",
+    config: Location | dict[str, Any] | None = None,
+    language: str | None = None,
+    threshold: float | None = None,
+    thresholds: Mapping[str, float] | None = None,
+) -> Model:
+    """Make a model from commands files with no training, save it in the folder `output` if given, and return it."""
+    from earwise.api import building
+
+    paths = [Path(path) for path in ([source] if isinstance(source, str | os.PathLike) else source)]
+    options = {"language": language, "threshold": threshold, "thresholds": dict(thresholds or {})}
+    if output is None:
+        return open_model(building.unsaved(paths, preset, config, options))
+    check_destination(Path(output))
+    write(Path(output), *building.package(paths, preset, config, options))
+    return load(output)
+
+
 def evaluate(
     model: Model | Location,
     source: Location,
@@ -79,7 +101,7 @@ def evaluate(
         raise SourceError(
             f"{source} holds {data.job}, and {model.folder.path} is a model of {about.job.kind}."
         )
-    if isinstance(data, sources.Conversations):
+    if isinstance(data, sources.ConversationData):
         assert not isinstance(model, CommandModel)
         calls = sources.in_split(data.calls, split, source)
         if not any(call.labelled for call in calls):

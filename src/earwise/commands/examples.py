@@ -20,7 +20,7 @@ from earwise.engine.frontend import WINDOW_SECONDS
 from earwise.engine.training.clips import Noise, Recorded, Sound
 from earwise.grammar import sampling
 from earwise.grammar.near_misses import near_miss
-from earwise.grammar.phrasebook import Phrasebook, naming_most
+from earwise.grammar.phrasebook import Phrasebook
 from earwise.grammar.tree import Grammar
 
 log = logging.getLogger(__name__)
@@ -44,7 +44,9 @@ class Example:
 def from_grammar(grammar: Grammar, phrasebook: Phrasebook, settings: Settings) -> list[Example]:
     cast, words = Cast(grammar.language, settings.synthesis), Vocabulary(grammar.language)
     usual = min(max(SENTENCES_PER_TARGET * sampling.size(grammar), FEWEST_SENTENCES), MOST_SENTENCES)
-    sentences = sampling.sample(grammar, settings.synthesis.sentences or usual, settings.draws)
+    sentences = sampling.sample(
+        grammar, settings.synthesis.sentences or usual, settings.resolved_data_seed, words
+    )
     if grammar.is_home:
         sentences = [_as_home_assistant_means(sentence, phrasebook) for sentence in sentences]
     _warn_of_ambiguity(sentences)
@@ -70,7 +72,10 @@ def from_recordings(recordings: list[Recording], settings: Settings) -> list[Exa
         share, speakers = settings.training.validation_share, [recording.speaker for recording in recordings]
         by_clip = [sound.fingerprint for sound in sounds]
         held = hold_out(
-            [s or clip for s, clip in zip(speakers, by_clip, strict=True)], labels, share, settings.draws
+            [s or clip for s, clip in zip(speakers, by_clip, strict=True)],
+            labels,
+            share,
+            settings.resolved_data_seed,
         )
         if any(speakers) and any(held):
             names = sorted(
@@ -79,7 +84,7 @@ def from_recordings(recordings: list[Recording], settings: Settings) -> list[Exa
             log.info("Validating on speakers that training does not hear: %s.", some(names))
         elif any(speakers):
             log.warning("No speaker can be spared, so validation shares its speakers with training.")
-            held = hold_out(by_clip, labels, share, settings.draws)
+            held = hold_out(by_clip, labels, share, settings.resolved_data_seed)
     examples = [
         Example(s, r.meaning, is_held) for s, r, is_held in zip(sounds, recordings, held, strict=True)
     ]
@@ -87,14 +92,15 @@ def from_recordings(recordings: list[Recording], settings: Settings) -> list[Exa
     return examples + [
         Example(replace(sound, scrambled=True), None, example.held_out)
         for sound, example in zip(sounds, examples, strict=True)
-        if example.is_command and generator(sound, settings.draws).random() < settings.synthesis.scrambled
+        if example.is_command
+        and generator(sound, settings.resolved_data_seed).random() < settings.synthesis.scrambled
     ]
 
 
 def with_counts(settings: Settings, has_grammar: bool) -> Settings:
     """Fill in how much other speech and noise to make."""
-    own, (speech, noises) = settings.synthesis, (600, 300) if has_grammar else (240, 200)
-    counts: dict[str, Any] = {"other_speech": speech, "noises": noises} | own.model_dump(exclude_none=True)
+    given, (speech, noises) = settings.synthesis, (600, 300) if has_grammar else (240, 200)
+    counts: dict[str, Any] = {"other_speech": speech, "noises": noises} | given.model_dump(exclude_none=True)
     return settings.model_copy(update={"synthesis": Synthesis(**counts)})
 
 
@@ -107,14 +113,15 @@ def other_sounds(phrasebook: Phrasebook | None, labels: list[str], settings: Set
         if fold(speech.text) not in taken and not (phrasebook and phrasebook.meanings(speech.text))
     ]
     noises = [
-        Noise(stable_hash(settings.draws, "noise", index)) for index in range(settings.synthesis.noises or 0)
+        Noise(stable_hash(settings.resolved_data_seed, "noise", index))
+        for index in range(settings.synthesis.noises or 0)
     ]
     sounds: list[Speech | Noise] = [*speeches, *noises]
     return [Example(sound, None, _held_out(sound.seed, settings)) for sound in sounds]
 
 
 def talkers(settings: Settings) -> list[Speech]:
-    """The same for every grammar, so that an edit leaves the cached babble valid."""
+    """The speech that babble is mixed from. It ignores the grammar, so an edit leaves the cache valid."""
     speeches = _other_speech(settings)
     return [speech for speech in speeches if len(speech.text.split()) > 6][:TALKERS]
 
@@ -128,11 +135,11 @@ def _other_speech(settings: Settings) -> list[Speech]:
     speakers = [(Cast(code, settings.synthesis), Vocabulary(code)) for code in languages]
     speeches = []
     for index in range(count):
-        rng = generator(settings.draws, "other speech", index)
+        rng = generator(settings.resolved_data_seed, "other speech", index)
         cast, words = one_of(speakers, rng)
         length = int(rng.integers(1, 3) if rng.random() < 0.3 else rng.integers(3, 15))
         text = words.short(rng) if rng.random() < 0.45 else words(length, rng)
-        speeches.append(cast.speech(text, stable_hash(settings.draws, "other speech", index)))
+        speeches.append(cast.speech(text, stable_hash(settings.resolved_data_seed, "other speech", index)))
     return speeches
 
 
@@ -157,7 +164,7 @@ def checked(recording: Recording) -> Recorded:
 
 
 def _as_home_assistant_means(sentence: sampling.Sentence, phrasebook: Phrasebook) -> sampling.Sentence:
-    found = [own for own in naming_most(phrasebook.meanings(sentence.written)) if DEVICE_SLOT in own.slots]
+    found = [meaning for meaning in phrasebook.meanings(sentence.written) if DEVICE_SLOT in meaning.slots]
     return replace(sentence, meaning=found[0]) if found else sentence
 
 

@@ -2,15 +2,19 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from typing import TypeVar
 
 from pydantic import BaseModel, ConfigDict
 
 Value = str | bool | int | float
+V = TypeVar("V", bound=Value)
 
 NO_INTENT = ""  # The one intent of recordings that are labelled with slots alone.
 FROM_CONTEXT = "$context"  # The value of a slot that the listening device must supply, as in "in here".
-DEVICE_SLOT = "name"  # Home Assistant's
+DEVICE_SLOT = "name"  # The slot in which Home Assistant's templates name a device.
+FREE_TEXT = "$text"  # Among a slot's values, it stands for any words.
 RESPONSE_SLOT = "$response"  # It tells "are all doors locked" from "is any door locked".
 
 
@@ -38,6 +42,14 @@ def names(text: str | None) -> list[str] | None:
     return None if text is None else [name.strip() for name in text.split(",") if name.strip()]
 
 
+def distinct(values: Iterable[V]) -> list[V]:
+    """Of labels that differ only in case or spacing, the first."""
+    first: dict[str, V] = {}
+    for value in values:
+        first.setdefault(fold(value), value)
+    return list(first.values())
+
+
 def plain(value: Value) -> Value:
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
@@ -58,7 +70,7 @@ class Meaning:
         return str(self.slots[RESPONSE_SLOT]) if RESPONSE_SLOT in self.slots else None
 
     def with_response(self, response: str | None) -> "Meaning":
-        """None gives the slots as users see them."""
+        """A copy with this response. None removes the response slot, which users never see."""
         slots = {name: value for name, value in self.slots.items() if name != RESPONSE_SLOT}
         return replace(self, slots=slots if response is None else slots | {RESPONSE_SLOT: response})
 
@@ -88,3 +100,11 @@ class Numbers(BaseModel):
 
     def value(self, index: int) -> Value:
         return plain(round(self.spoken(index) * self.multiplier, 9))
+
+    def spoken_for(self, value: Value) -> float | None:
+        """The number to say for a slot's value, if the range has that value."""
+        if isinstance(value, str) or not self.multiplier:
+            return None
+        whole, part = divmod(round(value / self.multiplier - self.start, 6), self.step)
+        index = int(whole) * self.parts_per_unit + round(part * self.parts_per_unit)
+        return self.spoken(index) if 0 <= index < self.count and self.value(index) == value else None

@@ -30,7 +30,7 @@ from earwise.engine.description import Features
 from earwise.engine.frontend import Frontend
 
 if TYPE_CHECKING:
-    from earwise.engine.training.encoders import Parts
+    from earwise.engine.training.encoders import SplitEncoder
 
 T = TypeVar("T")
 
@@ -41,7 +41,7 @@ _JOBS_AT_A_TIME = 16
 
 @dataclass(frozen=True)
 class Recorded:
-    """Named by its sound and not by its path, so that a changed file is never served from the cache."""
+    """A recording. Its cache key is its fingerprint and not its path, so an edited file is encoded again."""
 
     path: Path
     fingerprint: str
@@ -80,7 +80,7 @@ class Recipe:
     @classmethod
     def of(
         cls,
-        encoder: "Parts",
+        encoder: "SplitEncoder",
         settings: Settings,
         trims: bool,
         talkers: Sequence[Path],
@@ -90,7 +90,13 @@ class Recipe:
         spoil = settings.augmentation
         ratio_db = spoil.noise_ratio_db or encoder.noise_ratio_db
         conditions = ratio_db, spoil.telephone_share, tuple(talkers), tuple(noises)
-        return cls(encoder.features, encoder.files.get("encoder.onnx"), trims, settings.draws, *conditions)
+        return cls(
+            encoder.features,
+            encoder.files.get("encoder.onnx"),
+            trims,
+            settings.resolved_data_seed,
+            *conditions,
+        )
 
 
 @dataclass(frozen=True)
@@ -163,7 +169,7 @@ def _in_parallel(work: Callable[..., T], jobs: Sequence[Any], title: str, *share
     groups = (jobs[start : start + _JOBS_AT_A_TIME] for start in range(0, len(jobs), _JOBS_AT_A_TIME))
     workers = min(joblib.cpu_count(), MAX_WORKERS) if len(jobs) > 4 * _JOBS_AT_A_TIME else 1
     with joblib.parallel_config("loky", inner_max_num_threads=1), warnings.catch_warnings():
-        # loky takes a loaded voice for a leak and replaces the worker, which loses nothing.
+        # loky mistakes a loaded voice's memory for a leak and restarts the worker. No result is lost.
         warnings.filterwarnings("ignore", "A worker stopped while some jobs")
         run = joblib.Parallel(workers, return_as="generator", batch_size=1)
         done = run(joblib.delayed(_each)(work, group, shared) for group in groups)
@@ -180,22 +186,29 @@ def _spoken(speech: Speech, cache: Cache) -> Path:
     return cache.array((voices.REVISION, speech), lambda: voices.speak(speech))
 
 
+def version(sound: Sound, copy: int, recipe: Recipe, original: np.ndarray | None = None) -> np.ndarray:
+    """The samples of a sound as it is, for copy 0, or else of an augmented copy."""
+    (_, talkers, noises), rng = _tools(recipe), generator(sound, recipe.seed, copy)
+    samples = _samples(sound, noises) if original is None else original
+    if isinstance(sound, Recorded) and sound.scrambled:
+        samples = augmentation.scramble(activity.trim(samples), rng)
+    if copy:
+        conditions = recipe.noise_ratio_db, recipe.telephone_share, talkers, noises
+        samples = augmentation.augment(samples, *conditions, 2.0 if recipe.trims else 0.3, rng)
+    return samples
+
+
 def _encoded(job: tuple[Sound, int], cache: Cache, recipe: Recipe) -> list[Frames]:
     sound, copies = job
-    frontend, talkers, noises = _tools(recipe)
+    frontend, _, noises = _tools(recipe)
     original = lru_cache(lambda: _samples(sound, noises))
 
     def frames(copy: int) -> np.ndarray:
-        samples, rng = original(), generator(sound, recipe.seed, copy)
-        if isinstance(sound, Recorded) and sound.scrambled:
-            samples = augmentation.scramble(activity.trim(samples), rng)
-        if copy:
-            conditions = recipe.noise_ratio_db, recipe.telephone_share, talkers, noises
-            samples = augmentation.augment(samples, *conditions, 2.0 if recipe.trims else 0.3, rng)
+        samples = version(sound, copy, recipe, original())
         return frontend(activity.trim(samples) if recipe.trims else activity.normalise(samples))
 
     def key(copy: int) -> object:
-        """What is not augmented is the same under every seed."""
+        """The key of an unaugmented clip leaves out the seed, so runs with other seeds share its frames."""
         is_plain = not copy and not isinstance(sound, Noise) and not getattr(sound, "scrambled", False)
         made = (recipe.features, recipe.graph, recipe.trims) if is_plain else (recipe, copy)
         return voices.REVISION, augmentation.REVISION, activity.REVISION, sound, made
@@ -212,7 +225,7 @@ def _samples(sound: Sound, noises: list[np.ndarray]) -> np.ndarray:
             raise AudioError(f"{sound.path}: the file changed during training.")
         return samples
     rng = generator(sound)
-    length = int(log_uniform(0.1, 5, rng) * SAMPLE_RATE)  # A short one is easily taken for a word.
+    length = int(log_uniform(0.1, 5, rng) * SAMPLE_RATE)  # Short noises most resemble words.
     if noises and rng.random() < 0.5:
         return augmentation.stretch(one_of(noises, rng), length, rng)
     return noise.generate(length, rng)

@@ -11,9 +11,9 @@ from torch import Tensor, nn
 from earwise.core import hub, plugins
 from earwise.core.cache import Cache
 from earwise.core.errors import SettingsError
-from earwise.core.seeding import stable_hash
 from earwise.core.settings import Encoder, Pretrained, Settings
 from earwise.engine.description import Features, Tokens
+from earwise.engine.recognisers import pretrained
 from earwise.engine.training import bert, export, scratch, whisper
 
 REVISION = 2  # Raise it with any change to the exported graph or to features.
@@ -21,8 +21,11 @@ FILTERBANKS = Features(kind="filterbanks", bands=36)
 
 
 @dataclass(frozen=True)
-class Parts:
-    """The frozen part is exported first and the rest learns from its output, so int8 is no surprise to it."""
+class SplitEncoder:
+    """An encoder cut into a frozen ONNX graph and the PyTorch layers after it, which train.
+
+    The graph is quantised before training, so the layers learn from the frames that they get at run time.
+    """
 
     features: Features | Tokens
     trained: nn.Module  # (frames, mask) -> (frames, mask)
@@ -38,45 +41,42 @@ class Parts:
         return list(self.trained.parameters()) if self.is_pretrained else []
 
 
-def speech(settings: Settings) -> Parts:
-    own, name = settings.encoder, whisper.full_name(settings.encoder.name, settings.language)
+def speech(settings: Settings) -> SplitEncoder:
+    own, name = settings.encoder, pretrained.full_name(settings.encoder.name, settings.language)
     if make := _maker(name, own):
         width = 3 * FILTERBANKS.bands
         module = make(width)
         if not isinstance(getattr(module, "width", None), int):
             raise SettingsError(f"{name} must return a torch module with the `width` of its output.")
-        parts = Parts(FILTERBANKS, module, width, getattr(module, "width", 0), bool(own.weights))
+        parts = SplitEncoder(FILTERBANKS, module, width, getattr(module, "width", 0), bool(own.weights))
     else:
-        folder, config = whisper.checkpoint(name, settings.language)
-        frozen, tuned = whisper.load(folder, own)
-        key, example = _key(folder, own), torch.zeros(1, 301, config.num_mel_bins)
-        is_adapted = own.noise_adapter and name == whisper.ADAPTED and not (own.layers or own.tuned_layers)
-        if is_adapted:
-            whisper.adapt_to_noise(frozen)
-            key = *key, stable_hash(whisper.ADAPTER.read_bytes())
-        graph = _graph(frozen, key, settings.int8, features=example)
-        features = Features(bands=config.num_mel_bins)
-        parts = Parts(
-            features, tuned, config.d_model, config.d_model, True, {"encoder.onnx": graph}, count(frozen)
+        is_whole = not (own.layers or own.tuned_layers)
+        checkpoint = pretrained.WhisperCheckpoint(
+            name, settings.language, own.noise_adapter and is_whole, settings.int8
         )
-        if is_adapted:  # It hides much of the usual noise from the layers that learn.
+        config = checkpoint.config
+        layers = min(own.layers or config["encoder_layers"], config["encoder_layers"])
+        frozen_layers = max(layers - own.tuned_layers, 0)
+        graph = checkpoint.encoder(frozen_layers, has_final_norm=not own.tuned_layers)
+        tuned, frozen_parameters = whisper.tuned_part(
+            checkpoint.folder, frozen_layers, layers, bool(own.tuned_layers)
+        )
+        features, width = Features(bands=config["num_mel_bins"]), config["d_model"]
+        parts = SplitEncoder(features, tuned, width, width, True, {"encoder.onnx": graph}, frozen_parameters)
+        if checkpoint.is_adapted:  # The adapter removes much noise, so augmentation adds louder noise.
             parts = replace(parts, noise_ratio_db=(-4, 24))
     return parts
 
 
-def text(settings: Settings) -> Parts:
-    own = settings.text
-    folder, config = bert.checkpoint(own.name or bert.default_name(settings.language))
-    frozen, tuned = bert.load(folder, own)
-    graph = _graph(frozen, _key(folder, own), settings.int8, tokens=torch.full((1, 11), 5))
+def text(settings: Settings) -> SplitEncoder:
+    options = settings.text
+    folder, config = bert.checkpoint(options.name or bert.default_name(settings.language))
+    frozen, tuned = bert.load(folder, options)
+    graph = _graph(frozen, _key(folder, options), settings.int8, tokens=torch.full((1, 11), 5))
     # RoBERTa spends two positions on padding.
-    features = Tokens(most=config.max_position_embeddings - 2, joined_turns=own.joined_turns)
+    features = Tokens(most=config.max_position_embeddings - 2, joined_turns=options.joined_turns)
     files = {"encoder.onnx": graph, "tokenizer.json": folder / "tokenizer.json"}
-    return Parts(features, tuned, config.hidden_size, config.hidden_size, True, files, count(frozen))
-
-
-def is_whisper(settings: Encoder) -> bool:
-    return not (settings.name and _maker(settings.name, settings))
+    return SplitEncoder(features, tuned, config.hidden_size, config.hidden_size, True, files, count(frozen))
 
 
 def count(module: nn.Module) -> int:

@@ -3,7 +3,7 @@
 import itertools
 import logging
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Any, Literal
 
@@ -15,7 +15,7 @@ from hassil.util import check_excluded_context, check_required_context, is_templ
 from pydantic import Field, field_validator, model_validator
 
 from earwise.core.documents import Record, validate
-from earwise.core.errors import SourceError, choices
+from earwise.core.errors import SettingsError, SourceError, choices
 from earwise.core.labels import FROM_CONTEXT, Numbers, Value, plain
 from earwise.grammar import combinations, tree
 
@@ -36,7 +36,7 @@ class _Item(Record):
     def _from_bare_value(cls, data: Any) -> Any:
         if isinstance(data, bool):
             data = str(data).lower()
-        if isinstance(data, list):  # An unquoted "[the|a]": as text, it gets the message about quotes.
+        if isinstance(data, list):  # YAML reads an unquoted "[the|a]" as a list. Report the missing quotes.
             return {"in": data}
         if isinstance(data, str | int | float):
             return {"in": data, "out": None if is_template(str(data)) else data}
@@ -115,7 +115,7 @@ def read(
         rules |= file.expansion_rules
         for name, found in file.lists.items():
             earlier = lists[name].values if name in lists else []
-            lists[name] = found.model_copy(update={"values": earlier + found.values})
+            lists[name] = found.model_copy(update={"values": earlier + found.values}) if earlier else found
     templates: dict[Path, list[tree.Template]] = {path: [] for path in files}
     skipped = []
     for path, file in files.items():
@@ -135,6 +135,26 @@ def read(
     return templates, languages, [word for file in files.values() for word in file.skip_words]
 
 
+def entries_of(list_name: str, values: Iterable[Any]) -> list[tree.Entry]:
+    """The list entries for values that a program gives. A string is literal text; only `in` is a template."""
+    compiler, entries = _Compiler(_Block(sentences=[""]), {}, {}, is_borrowed=False), []
+    for number, value in enumerate(values, start=1):
+        place = f"The list '{list_name}', value {number}"
+        if isinstance(value, dict):
+            item = validate(_Item, value, place, SettingsError)
+        else:
+            item = validate(Name, {"in": str(value), "out": value}, place, SettingsError)
+        try:
+            entries += compiler.entries(list_name, item, depth=0)
+        except ValueError as error:
+            raise SettingsError(f"{place}: {error}") from None
+        if entries[-1].spoken.can_be_empty or entries[-1].spoken.longest > tree.MAX_SENTENCE_CHARACTERS:
+            raise SettingsError(
+                f"{place}: it must have a word, and at most {tree.MAX_SENTENCE_CHARACTERS:,} characters."
+            )
+    return entries
+
+
 class _Compiler:
     """Turns the sentences of one block into trees. None stands for what the block's context rules forbid."""
 
@@ -147,7 +167,7 @@ class _Compiler:
         self.supplied: dict[tree.Blank, set[str]] = {}  # the context keys that a blank's values carry
 
     def templates(self, intent: str, sentence: str, place: str) -> list[tree.Template]:
-        self.open_rules.clear()  # A sentence that failed leaves its rules open.
+        self.open_rules.clear()  # An error in the previous sentence may have left rules in the set.
         body = self._parse(sentence, 0)
         if body is None:
             return []
@@ -183,7 +203,7 @@ class _Compiler:
         if isinstance(node, syntax.ListReference):
             key = node.list_name, node.slot_name, node.is_capture
             if key not in self.done:
-                self.done[key] = None  # A list whose values name the list itself finds nothing there.
+                self.done[key] = None  # This ends the recursion if the list's values refer to the list.
                 try:
                     self.done[key] = self._blank(node, depth)
                 except ValueError:
@@ -224,24 +244,23 @@ class _Compiler:
             raise ValueError(
                 f"the list {{{name}}} is not under lists. {self._advice(name, 'lists', self.lists)}"
             )
-        entries: list[tree.Entry | tree.Range] = []
+        entries: list[tree.Filler] = []
         if found.values:
             for item in found.values:
                 if self._allows(name, item.context):
-                    entries += self._entries(name, item, depth)
+                    entries += self.entries(name, item, depth)
         elif found.range:
             entries.append(tree.Range(_numbers(name, found.range)))
         elif found.wildcard:
-            raise ValueError(
-                f"{{{name}}} is a free-text wildcard. Earwise makes no transcript, so it can only return "
-                "values that it was taught: list them, or remove the sentence."
-            )
-        elif not self.is_borrowed:
+            entries.append(tree.Wildcard())
+        elif not self.is_borrowed and "values" not in found.model_fields_set:
             advice = f" A home file gives them under '{_HOME_LISTS[name]}'." if name in _HOME_LISTS else ""
-            raise ValueError(f"the list {{{name}}} has no values.{advice}")
-        if not entries:
+            raise ValueError(
+                f"the list {{{name}}} has no values.{advice} For one to fill later, write 'values: []'."
+            )
+        if not entries and (found.values or self.is_borrowed):
             return None
-        blank = tree.Blank(reference.slot_name, tuple(entries))
+        blank = tree.Blank(reference.slot_name, tuple(entries), name)
         self.supplied[blank] = {key for item in found.values for key in item.context}
         return blank
 
@@ -267,7 +286,7 @@ class _Compiler:
             self.block.excludes_context, context
         )
 
-    def _entries(self, name: str, item: _Item, depth: int) -> list[tree.Entry]:
+    def entries(self, name: str, item: _Item, depth: int) -> list[tree.Entry]:
         is_plain = isinstance(item, Name) or not is_template(item.spoken)
         spoken = tree.Text(item.spoken) if is_plain else self._parse(item.spoken, depth + 1)
         if spoken is None or spoken.blanks:
