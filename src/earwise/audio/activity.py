@@ -11,6 +11,8 @@ from earwise.audio.features import FRAME_RATE, HOP_SAMPLES, WINDOW_SAMPLES, powe
 REVISION = 1  # Raise it with any change to trimming or to the detector, so that frames are made again.
 SILENT_PEAK = 1e-4  # -80 dB of full scale: the last bits of 16-bit audio
 MARGIN_BLOCKS = 7  # 0.22 s, for the weak sounds at either end of speech
+LIKELY_SPEECH = 3.0  # in log-odds
+NEAR_BLOCKS = round(1.2 * BLOCK_RATE)
 LOUD_DB = 15  # Where no speech is found, what lies within this of the loudest block is kept,
 MOST_LOUD_BLOCKS = round(8 * BLOCK_RATE)  # up to this length, with the margins.
 QUIET_FRAMES = FRAME_RATE // 4  # on either side of a cut
@@ -36,11 +38,22 @@ def trim(samples: np.ndarray) -> np.ndarray:
         return samples[:0]
     power = detector.spectra(samples) / swing**2
     keep = np.zeros(len(power), bool)
-    for span in spans.find(detector.scores_of(power[None], is_one_clip=True)[0], 2 * MARGIN_BLOCKS):
+    found = spans.find(detector.scores_of(power[None], is_one_clip=True)[0], 2 * MARGIN_BLOCKS)
+    for span in _near_likely_speech(found):
         keep[max(span.start - MARGIN_BLOCKS, 0) : span.end + MARGIN_BLOCKS] = True
     if not keep.any():
         keep = _loud_blocks(detector.levels_db(power))
     return normalise(samples[np.append(keep, keep[-1]).repeat(BLOCK_SAMPLES)[: len(samples)]])
+
+
+def _near_likely_speech(found: list[spans.Span]) -> list[spans.Span]:
+    """A doubtful span beside likely speech may be a soft word. Far from it, it is the background."""
+    likely = [span for span in found if span.peak >= LIKELY_SPEECH] or found
+    return [
+        span
+        for span in found
+        if any(max(span.start - other.end, other.start - span.end) < NEAR_BLOCKS for other in likely)
+    ]
 
 
 def _loud_blocks(levels: np.ndarray) -> np.ndarray:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 THRESHOLD = -0.5  # Blocks in a row with higher log-odds are a run.
-MIN_EVIDENCE = 12.0  # A run is speech, from its first block, once its excesses over THRESHOLD sum to this.
+MIN_EVIDENCE = 4.0  # A run is speech, from its first block, once its excesses over THRESHOLD sum to this.
 
 
 @dataclass

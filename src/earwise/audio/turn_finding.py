@@ -18,8 +18,8 @@ SAME_SOUND = 0.9  # Channels that correlate more than this hold the same voices.
 BELOW_SPEECH_DB = 25  # What is this far under a channel's speaker is someone else in the room.
 BELOW_OTHER_DB = 18  # What is this far under the other speaker is their echo.
 SILENT_DB = -40  # about -80 dB of full scale
-PAUSE_BLOCKS = 18  # 0.58 s, which ends a turn
-MONO_PAUSE_BLOCKS = 15  # On one channel, a pause is the only sign of a new speaker.
+PAUSE_BLOCKS = 20  # 0.64 s, which ends a turn
+MONO_PAUSE_BLOCKS = 17  # On one channel, a pause is the only sign of a new speaker.
 MARGIN_BLOCKS = 3
 LONGEST_BLOCKS = round(120 * BLOCK_RATE)
 
