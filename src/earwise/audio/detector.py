@@ -56,8 +56,9 @@ class Normaliser:
 
     def __init__(self, whole_clip: np.ndarray | None = None) -> None:
         """With the spectra of a whole clip, it starts from that clip's peak and mean."""
-        self._peak = np.full(1, SILENT_DB, np.float32)
-        self._sum = self._weight = np.zeros(1, np.float32)
+        self._peak: np.ndarray = np.full(1, SILENT_DB, np.float32)
+        self._sum: np.ndarray = np.zeros(1, np.float32)
+        self._weight: np.ndarray = np.zeros(1, np.float32)
         if whole_clip is not None:
             self._peak = levels_db(whole_clip).max(axis=1, keepdims=True)
             bands = np.maximum(_decibels(whole_clip), self._peak[..., None] - _RANGE_DB)
