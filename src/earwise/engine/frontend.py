@@ -8,7 +8,7 @@ from earwise.audio import activity
 from earwise.audio.decoding import SAMPLE_RATE
 from earwise.audio.features import filterbanks, log_mel
 from earwise.core.graph import Graph
-from earwise.engine.description import Features, Tokens
+from earwise.engine.description import Features, TextFeatures
 
 WINDOW_SECONDS = 30  # All that Whisper's positions cover.
 FEWEST_SAMPLES = SAMPLE_RATE // 5
@@ -30,7 +30,7 @@ class Frontend:
 
 
 class TextFrontend:
-    def __init__(self, features: Tokens, encoder: Graph, tokenizer: bytes) -> None:
+    def __init__(self, features: TextFeatures, encoder: Graph, tokenizer: bytes) -> None:
         from tokenizers import Tokenizer  # Speech models start sooner without it.
 
         self.features, self.encoder = features, encoder
