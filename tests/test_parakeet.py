@@ -19,8 +19,8 @@ from earwise.audio.features import normalised_log_mel
 from earwise.commands.build import build
 from earwise.core import hub, settings
 from earwise.core.errors import ModelError, SettingsError
+from earwise.core.graph import Graph
 from earwise.engine.folder import write
-from earwise.engine.graph import Graph
 from earwise.engine.recognisers import parakeet, pretrained
 from earwise.engine.recognisers.ctc import CtcDecoding
 from earwise.engine.recognisers.sentence_pieces import WORD_START, SentencePieces

@@ -1,12 +1,13 @@
 """Whisper's decoder at run time, against Transformers' own."""
 
+from earwise.engine.training.pretrained import load_pretrained
 import numpy as np
 import pytest
 import torch
 import transformers
 
 from earwise.core import hub
-from earwise.engine.graph import Graph
+from earwise.core.graph import Graph
 from earwise.engine.recognisers.vocabulary import Tokenized
 from earwise.engine.recognisers.whisper import Whisper, _Tree
 from earwise.engine.recognisers.whisper_checkpoint import WhisperCheckpoint
@@ -22,7 +23,7 @@ def decoders():
     layout, files = made.layout, made.files
     vocabulary = Tokenized(files["tokenizer.json"].read_bytes(), layout.vocabulary_size, layout.end)
     graphs = (Graph(files[role], 1) for role in ("memory.onnx", "decoder.onnx", "vocabulary.onnx"))
-    reference = hub.pretrained(transformers.WhisperModel, checkpoint.folder)
+    reference = load_pretrained(transformers.WhisperModel, checkpoint.folder)
     with torch.no_grad():
         silence = reference.encoder(torch.full((1, 80, 3_000), -0.6))[0][:, -50:]
     return Whisper(layout, vocabulary, None, True, *graphs), reference.decoder, silence
@@ -35,19 +36,13 @@ def test_each_branch_of_a_tree_gets_what_transformers_gives_it_alone(decoders, w
     whisper, start = whisper.expecting([words]), tuple(whisper.layout.start)
     frames = np.random.default_rng(0).normal(size=(30, 384)).astype(np.float32)
     branches = [(257, 3797, 318), (257, RARE_TOKEN, 318, 13), (262,)]
-    tree = _Tree(whisper, frames, start, 10)
+    tree = _Tree(whisper, frames, 10)
     tree.extend([branches[0][:2]])  # Some of it comes from the cache.
     tree.extend(branches)
     for branch in branches:
-        past = None
-        if words:
-            prompt = [whisper.layout.start_of_prompt, *whisper.vocabulary.encode(" kitchen")]
-            read = reference(torch.tensor([prompt]), None, silence, use_cache=True).past_key_values
-            past = transformers.EncoderDecoderCache(read.self_attention_cache, transformers.DynamicCache())
+        prompt = (whisper.layout.start_of_prompt, *whisper.vocabulary.encode(" kitchen")) if words else ()
         heard = torch.cat([torch.from_numpy(frames)[None], silence], dim=1)
-        states = reference(torch.tensor([start + branch]), None, heard, past_key_values=past, use_cache=True)[
-            0
-        ]
+        states = reference(torch.tensor([prompt + start + branch]), None, heard)[0][:, len(prompt) :]
         expected = (states[0, len(start) - 1 :] @ reference.embed_tokens.weight.T).log_softmax(1).numpy()
         found = tree.log_probs([branch[:length] for length in range(len(branch) + 1)])
         np.testing.assert_allclose(found, expected, atol=0.02)

@@ -36,7 +36,6 @@ def package(paths: Sequence[Path], preset: str, *configs: Config) -> tuple[Descr
     )
     combinations.of_grammar(grammar)  # It refuses a sentence that can fill one slot twice.
     chosen = settings.resolve(preset, {"language": grammar.language}, *configs, job="commands")
-    _announce_download(grammar.language, chosen)
     return build.build(grammar, chosen)
 
 
@@ -53,14 +52,3 @@ def _check_preset(preset: str) -> None:
             f"The preset '{preset}' sets how a model is trained, and a build trains nothing. "
             f"Build with {' or '.join(PRESETS)}, or use 'earwise train'."
         )
-
-
-def _announce_download(language: str, chosen: settings.Settings) -> None:
-    """The first build takes far longer than the others, and should not look stuck."""
-    names = chosen.recogniser
-    given = names.english if settings.primary(language) == "en" else names.multilingual
-    name = pretrained.full_name(given or chosen.encoder.whisper, language)
-    cached = Path(constants.HF_HUB_CACHE, repo_folder_name(repo_id=name, repo_type="model"))
-    if not Path(name).is_dir() and not any(cached.glob(f"snapshots/*/{hub.WEIGHTS}")):
-        progress.show_messages()
-        progress.log.info("Downloading the recogniser %s, once. Later builds need no network.", name)

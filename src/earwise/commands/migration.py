@@ -22,7 +22,7 @@ from earwise.grammar import storage, tree
 from earwise.grammar.numbers import spoken_forms
 from earwise.grammar.schema import Schema
 
-_KEPT = ("encoder.onnx", "finder.onnx", "slots.onnx", "weights.safetensors", "trained-on.txt")
+_KEPT = ("encoder.onnx", "slots.onnx", "weights.safetensors", "trained-on.txt")
 _PAUSES = (",", ".", "-", " uh", " um", " Uh", " Um")  # in the order of the tokens in wording.json
 _GROUPS = {"sequence": tree.Sequence, "permutation": tree.Permutation, "choice": tree.Choice}
 _PRODUCTS = (

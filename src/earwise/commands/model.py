@@ -10,11 +10,11 @@ from earwise.commands.scoring import RANKED, Candidate, Scorer
 from earwise.commands.slot_decoders import SlotDecoders
 from earwise.commands.stream import CommandStream
 from earwise.core.errors import SettingsError, choices, some
+from earwise.core.graph import Graph
 from earwise.core.labels import RESPONSE_SLOT, distinct, fold
 from earwise.engine import description
 from earwise.engine.folder import Folder
 from earwise.engine.frontend import WINDOW_SECONDS, Frontend
-from earwise.engine.graph import Graph
 from earwise.engine.recognisers.loading import open_recogniser
 from earwise.engine.thresholds import Thresholds
 from earwise.grammar import combinations, storage, tree
@@ -171,7 +171,7 @@ class CommandModel:
                 lambda stream, names: stream._state.update(intents=stream.model.checked_intents(names)),
             )
 
-        stream = DialogStream(predict, self._frontend.may_be_speech, sample_rate, channels, pause_seconds)
+        stream = DialogStream(predict, sample_rate, channels, pause_seconds)
         stream._state = state
         return stream
 

@@ -10,9 +10,9 @@ from itertools import groupby
 import numpy as np
 
 from earwise.commands.slot_classes import ClassDecoder, Scores
+from earwise.core.graph import Graph
 from earwise.core.labels import FREE_TEXT, Meaning, Value, fold
 from earwise.engine.description import Calibration
-from earwise.engine.graph import Graph
 from earwise.grammar import tree
 from earwise.grammar.automaton import Automaton, State
 from earwise.grammar.reading import Reading

@@ -27,6 +27,7 @@ from earwise.commands.slot_decoders import FIRST_WORD
 from earwise.commands.warm_start import load_slot_model
 from earwise.core.cores import cores
 from earwise.core.errors import SettingsError, SourceError, choices, some
+from earwise.core.graph import Graph
 from earwise.core.labels import Meaning, fold
 from earwise.core.seeding import stable_hash
 from earwise.core.settings import Settings
@@ -34,7 +35,6 @@ from earwise.data.sources import CommandData
 from earwise.data.synthesis.voices import Speech
 from earwise.engine import description
 from earwise.engine.folder import Contents, Folder
-from earwise.engine.graph import Graph
 from earwise.engine.recognisers import pretrained
 from earwise.engine.thresholds import Thresholds
 from earwise.engine.training import clips, encoders, export, trainer, warm_start

@@ -9,6 +9,7 @@ from earwise.audio import segments
 from earwise.conversations.completion import all_turns, sounds_of
 from earwise.core.cache import Cache
 from earwise.core.errors import SourceError, some
+from earwise.core.graph import Graph
 from earwise.core.labels import fold
 from earwise.core.progress import track
 from earwise.core.settings import Settings
@@ -16,7 +17,6 @@ from earwise.data.sources.turns import LabelledCall
 from earwise.data.splits import hold_out
 from earwise.engine.description import TextFeatures
 from earwise.engine.frontend import TextFrontend
-from earwise.engine.graph import Graph
 from earwise.engine.training import clips
 from earwise.engine.training.clips import Frames
 from earwise.engine.training.encoders import SplitEncoder

@@ -35,7 +35,7 @@ def fetch(repository: str, filename: str) -> Path:
     except Exception as error:  # The hub's errors share no base class with those of its HTTP client.
         raise ModelError(
             f"Could not download {filename} of '{repository}' from huggingface.co ({type(error).__name__}). "
-            "Check the name and the network. Each file is downloaded once; after that, training is offline."
+            "Check the name and the network. Each file is downloaded once; after that, no network is needed."
         ) from error
 
 
@@ -45,7 +45,7 @@ def _from_one_revision(repository: str, filename: str) -> Path:
     if snapshot and (snapshot / filename).is_file():
         return snapshot / filename
     if filename == WEIGHTS:
-        _announce_if_large(repository, filename)
+        _announce(repository, filename)
     if not snapshot:
         return Path(hf_hub_download(repository, filename))
     try:
@@ -64,14 +64,14 @@ def _from_one_revision(repository: str, filename: str) -> Path:
     )
 
 
-def _announce_if_large(repository: str, filename: str) -> None:
-    """As a warning, so that a program which has not set up logging shows it too."""
+def _announce(repository: str, filename: str) -> None:
+    """A large download is a warning, so that a program which has not set up logging shows it too."""
     size = 0
     with suppress(Exception):  # The download that follows reports any failure.
         size = get_hf_file_metadata(hf_hub_url(repository, filename)).size or 0
-    if size >= LARGE_DOWNLOAD_BYTES:
-        message = "Downloading '%s' (%.1f GB) into %s. This happens only once."
-        log.warning(message, repository, size / 1e9, constants.HF_HUB_CACHE)
+    if size:
+        level, message = logging.WARNING if size >= LARGE_DOWNLOAD_BYTES else logging.INFO, "Downloading '%s' (%.1f GB) into %s. This happens only once."
+        log.log(level, message, repository, size / 1e9, constants.HF_HUB_CACHE)
 
 
 def _best_snapshot(repository: str, folder: Path) -> Path | None:
@@ -91,16 +91,6 @@ def _best_snapshot(repository: str, folder: Path) -> Path | None:
 
 def _model_files(folder: Path) -> list[Path]:
     return [file for pattern in MODEL_FILES for file in folder.glob(pattern) if file.is_file()]
-
-
-def pretrained(kind: Any, folder: Path, **options: Any) -> Any:
-    """Load a Transformers model, without its report on the weights that Earwise has no use for."""
-    import torch
-    import transformers
-
-    transformers.logging.disable_progress_bar()
-    transformers.logging.set_verbosity_error()
-    return kind.from_pretrained(folder, dtype=torch.float32, **options).eval()
 
 
 def version(folder: Path) -> tuple[str, int, int]:

@@ -2,10 +2,10 @@
 
 import safetensors.numpy
 
+from earwise.core.graph import Graph
 from earwise.engine.description import Features, ParakeetLayout, RecogniserLayout, WhisperLayout
 from earwise.engine.folder import Folder
 from earwise.engine.frontend import Frontend
-from earwise.engine.graph import Graph
 from earwise.engine.recognisers import parakeet
 from earwise.engine.recognisers.interface import Recogniser
 from earwise.engine.recognisers.sentence_pieces import SentencePieces

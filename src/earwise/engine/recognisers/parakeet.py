@@ -6,9 +6,9 @@ from string import ascii_lowercase
 import numpy as np
 
 from earwise.audio.features import normalised_log_mel
+from earwise.core.graph import Graph
 from earwise.engine.description import ParakeetLayout
 from earwise.engine.frontend import FEWEST_SAMPLES
-from earwise.engine.graph import Graph
 from earwise.engine.recognisers.ctc import CtcDecoding
 from earwise.engine.recognisers.interface import Decoding, Recogniser
 from earwise.engine.recognisers.vocabulary import Vocabulary

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from earwise.audio.decoding import SAMPLE_RATE
+from earwise.core.graph import Graph
 from earwise.core.seeding import stable_hash
 from earwise.engine.description import WhisperLayout
 from earwise.engine.frontend import WINDOW_SECONDS, Frontend
-from earwise.engine.graph import Graph
 from earwise.engine.recognisers.interface import Decoding, Recogniser
 from earwise.engine.recognisers.vocabulary import Tokenized, Tokens, Vocabulary
 

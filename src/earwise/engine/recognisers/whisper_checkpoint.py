@@ -11,9 +11,9 @@ import safetensors.numpy
 from earwise.audio.features import FRAME_RATE
 from earwise.core import hub
 from earwise.core.errors import SettingsError, choices
+from earwise.core.graph import Graph
 from earwise.core.settings import primary
 from earwise.engine.description import WhisperLayout
-from earwise.engine.graph import Graph
 from earwise.engine.graph_builder import Weights
 from earwise.engine.recognisers import whisper_graphs
 from earwise.engine.recognisers.checkpoint import Pretrained, cached, compact_tokenizer, read_json

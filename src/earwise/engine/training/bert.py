@@ -1,5 +1,6 @@
 """A text encoder of the BERT family, cut into a frozen part and a tuned part."""
 
+from earwise.engine.training.pretrained import load_pretrained
 from pathlib import Path
 
 import torch
@@ -44,7 +45,7 @@ def checkpoint(name: str) -> tuple[Path, transformers.PretrainedConfig]:
 
 
 def load(folder: Path, settings: Text) -> tuple[Frozen, Layers]:
-    model = hub.pretrained(transformers.AutoModel, folder, add_pooling_layer=False)
+    model = load_pretrained(transformers.AutoModel, folder, add_pooling_layer=False)
     layers = model.encoder.layer[: settings.layers]
     cut = max(len(layers) - settings.tuned_layers, 0)
     return Frozen(model.embeddings, Layers(layers[:cut], nn.Identity())), Layers(layers[cut:], nn.Identity())

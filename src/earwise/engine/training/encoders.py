@@ -11,14 +11,12 @@ from torch import Tensor, nn
 from earwise.core import hub, plugins
 from earwise.core.cache import Cache
 from earwise.core.errors import SettingsError
-from earwise.core.seeding import stable_hash
 from earwise.core.settings import Encoder, Pretrained, Settings
 from earwise.engine.description import Features, TextFeatures
-from earwise.engine.frontend import FINDER_STRIDE
 from earwise.engine.recognisers import pretrained
-from earwise.engine.training import bert, export, scratch, speech_finder, whisper
+from earwise.engine.training import bert, export, scratch, whisper
 
-REVISION = 1  # Raise it with any change to the exported graph, to features or to trimming.
+REVISION = 2  # Raise it with any change to the exported graph or to features.
 FILTERBANKS = Features(kind="filterbanks", bands=36)
 
 
@@ -44,31 +42,29 @@ class SplitEncoder:
 
 
 def speech(settings: Settings) -> SplitEncoder:
-    own, name = settings.encoder, pretrained.full_name(settings.encoder.name, settings.language)
-    if make := _maker(name, own):
+    options, name = settings.encoder, pretrained.full_name(settings.encoder.name, settings.language)
+    if make := _maker(name, options):
         width = 3 * FILTERBANKS.bands
         module = make(width)
         if not isinstance(getattr(module, "width", None), int):
             raise SettingsError(f"{name} must return a torch module with the `width` of its output.")
-        parts = SplitEncoder(FILTERBANKS, module, width, getattr(module, "width", 0), bool(own.weights))
+        parts = SplitEncoder(FILTERBANKS, module, width, getattr(module, "width", 0), bool(options.weights))
     else:
-        is_whole = not (own.layers or own.tuned_layers)
+        is_whole = not (options.layers or options.tuned_layers)
         checkpoint = pretrained.WhisperCheckpoint(
-            name, settings.language, own.noise_adapter and is_whole, settings.int8
+            name, settings.language, options.noise_adapter and is_whole, settings.int8
         )
         config = checkpoint.config
-        layers = min(own.layers or config["encoder_layers"], config["encoder_layers"])
-        frozen_layers = max(layers - own.tuned_layers, 0)
-        graph = checkpoint.encoder(frozen_layers, has_final_norm=not own.tuned_layers)
+        layers = min(options.layers or config["encoder_layers"], config["encoder_layers"])
+        frozen_layers = max(layers - options.tuned_layers, 0)
+        graph = checkpoint.encoder(frozen_layers, has_final_norm=not options.tuned_layers)
         tuned, frozen_parameters = whisper.tuned_part(
-            checkpoint.folder, frozen_layers, layers, bool(own.tuned_layers)
+            checkpoint.folder, frozen_layers, layers, bool(options.tuned_layers)
         )
         features, width = Features(bands=config["num_mel_bins"]), config["d_model"]
         parts = SplitEncoder(features, tuned, width, width, True, {"encoder.onnx": graph}, frozen_parameters)
         if checkpoint.is_adapted:  # The adapter removes much noise, so augmentation adds louder noise.
             parts = replace(parts, noise_ratio_db=(-4, 24))
-        if own.speech_finder and settings.trim_silence and name == pretrained.ADAPTED:
-            parts.files["finder.onnx"] = _finder()
     return parts
 
 
@@ -106,9 +102,3 @@ def _graph(frozen: nn.Module, key: tuple[object, ...], int8: bool, **example: Te
         path.write_bytes(export.to_int8(graph, tables="tokens" in example) if int8 else graph)
 
     return Cache().file((*key, int8), write)
-
-
-def _finder() -> Path:
-    key = REVISION, stable_hash(speech_finder.WEIGHTS.read_bytes())
-    example = torch.zeros(1, 51, FINDER_STRIDE, speech_finder.BANDS)
-    return _graph(speech_finder.load(), key, int8=False, features=example)

@@ -1,5 +1,6 @@
 """Draft transcripts from an off-the-shelf recogniser, for co-training, labelling and cascades."""
 
+from earwise.engine.training.pretrained import load_pretrained
 import logging
 import math
 from collections import Counter
@@ -18,9 +19,9 @@ from earwise.audio.decoding import SAMPLE_RATE
 from earwise.audio.features import log_mel
 from earwise.core import hub, plugins
 from earwise.core.cache import Cache
+from earwise.core.graph import Graph
 from earwise.core.progress import track
 from earwise.engine.frontend import WINDOW_SECONDS
-from earwise.engine.graph import Graph
 from earwise.engine.recognisers import pretrained
 from earwise.engine.training import threads
 
@@ -70,7 +71,7 @@ class Transcriber:
     @cached_property
     def _model(self) -> Any:
         generation = transformers.GenerationConfig.from_pretrained(self.folder)
-        model = hub.pretrained(transformers.WhisperForConditionalGeneration, self.folder)
+        model = load_pretrained(transformers.WhisperForConditionalGeneration, self.folder)
         model.generation_config = generation
         return model.to(self.device)
 

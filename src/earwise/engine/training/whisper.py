@@ -1,5 +1,6 @@
 """The layers of Whisper's encoder that train. The frozen ones before them run as an ONNX graph."""
 
+from earwise.engine.training.pretrained import load_pretrained
 from pathlib import Path
 
 import torch
@@ -25,7 +26,7 @@ class Layers(nn.Module):
 
 def tuned_part(folder: Path, first: int, end: int, has_final_norm: bool) -> tuple[Layers, int]:
     """The encoder's layers from `first` up to `end`, and the number of parameters that come before them."""
-    encoder = hub.pretrained(transformers.WhisperModel, folder).encoder
+    encoder = load_pretrained(transformers.WhisperModel, folder).encoder
     tuned = Layers(encoder.layers[first:end], encoder.layer_norm if has_final_norm else nn.Identity())
     used = set(encoder.parameters()) - set(encoder.layers[end:].parameters()) - set(tuned.parameters())
     return tuned, sum(parameter.numel() for parameter in used)
