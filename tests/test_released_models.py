@@ -14,11 +14,10 @@ import safetensors.numpy
 from conftest import ROOT
 
 import earwise
-from earwise.audio import decoding
-from earwise.engine.folder import Folder
 from earwise.core.graph import Graph
-from earwise.engine.recognisers.whisper import _Tree
 from earwise.core.settings import Encoder
+from earwise.engine.folder import Folder
+from earwise.engine.recognisers.whisper import _Tree
 
 FOLDER = ROOT / "tests" / "released" / "format-1"
 ANSWERS = json.loads((FOLDER / "answers.json").read_text())
@@ -27,7 +26,11 @@ ANSWERS = json.loads((FOLDER / "answers.json").read_text())
 def test_commands():
     """This model barely tells its two best answers apart, so another trimming of the clip may swap them."""
     result, then = earwise.load(FOLDER / "commands").predict(FOLDER / "clip.flac"), ANSWERS["commands"]
-    [same] = [other for other in result.alternatives[:2] if (other.intent, other.slots) == (then["intent"], then["slots"])]
+    [same] = [
+        other
+        for other in result.alternatives[:2]
+        if (other.intent, other.slots) == (then["intent"], then["slots"])
+    ]
     assert same.confidence == pytest.approx(then["confidence"], rel=0.02)
 
 

@@ -25,6 +25,7 @@ from earwise.apps.live.model import LiveModel
 from earwise.apps.live.watcher import Watcher
 from earwise.apps.server import app
 from earwise.apps.server.service import Limits, Service
+from earwise.core import hub
 
 COMMANDS = """
 language: en
@@ -128,15 +129,19 @@ def test_options_that_would_have_no_effect_are_refused(cli):
     assert "for commands" in cli("listen", RELEASED / "speech", "-", "--transcribe")[2]
 
 
-def test_a_first_download_is_announced(source, cli, tmp_path, monkeypatch):
-    def offline(name, _):
-        raise earwise.ModelError(f"{name} is not here.")
+def test_a_first_download_is_announced(tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr(logging.getLogger("earwise"), "propagate", True)
+    caplog.set_level(logging.INFO, "earwise")
+
+    def offline(*_):
+        raise OSError("There is no network.")
 
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
-    monkeypatch.setattr("earwise.core.hub.fetch", offline)
-    assert (
-        "Downloading the recogniser openai/whisper-tiny.en" in cli("build", source, "-o", tmp_path / "m")[2]
-    )
+    monkeypatch.setattr("earwise.core.hub.get_hf_file_metadata", lambda _: SimpleNamespace(size=2e8))
+    monkeypatch.setattr("earwise.core.hub.hf_hub_download", offline)
+    with pytest.raises(earwise.ModelError, match="Check the name and the network"):
+        hub.fetch("openai/whisper-tiny.en", hub.WEIGHTS)
+    assert "Downloading 'openai/whisper-tiny.en' (0.2 GB)" in caplog.text
 
 
 def test_predict_shows_what_was_heard(source, cli, tmp_path):

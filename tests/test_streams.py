@@ -84,8 +84,8 @@ def test_a_loud_noise_gives_no_result(command_model):
     assert not command_model.stream().feed(spaced(2, np.random.default_rng(0).normal(0, 0.1, RATE), 4))
 
 
-def test_a_flush_in_speech_leaves_nothing_for_the_next_result():
-    stream = CommandStream(lambda *_: earwise.Command(None, True, None, {}, 1, []), RATE, 1, None)
+def test_a_flush_in_speech_leaves_nothing_for_the_next_result(command_model):
+    stream = command_model.stream()
     stream.feed(spaced(1, LIGHT)[: 2 * RATE])
     assert [result.end for result in stream.flush()] == pytest.approx([2], abs=0.04)
     assert not stream.feed(spaced(3))

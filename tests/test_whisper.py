@@ -1,16 +1,15 @@
 """Whisper's decoder at run time, against Transformers' own."""
 
-from earwise.engine.training.pretrained import load_pretrained
 import numpy as np
 import pytest
 import torch
 import transformers
 
-from earwise.core import hub
 from earwise.core.graph import Graph
 from earwise.engine.recognisers.vocabulary import Tokenized
 from earwise.engine.recognisers.whisper import Whisper, _Tree
 from earwise.engine.recognisers.whisper_checkpoint import WhisperCheckpoint
+from earwise.engine.training.pretrained import load_pretrained
 
 RARE_TOKEN = 40_000
 

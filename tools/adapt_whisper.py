@@ -6,14 +6,14 @@ The adapter is a change of low rank (LoRA) to every weight matrix. It teaches Wh
 - take its prompt as a list of likely words, without mistaking other words for them;
 - hear through noise and murmur, and write nothing for noise alone.
 
-It learns from synthetic voices and from the training splits of `read-sentences` and `household`. Trained on
-those alone, it forgets rare words and other voices. So it is trained briefly, and both its encoder and its decoder
-are held to what the stock ones give for the clean speech.
+It learns from synthetic voices and from the training splits of `read-sentences` and `household`.
+Trained on those alone, it forgets rare words and other voices. So it is trained briefly, and its encoder and
+decoder are both held to what the stock ones give for the clean speech.
 """
 
-from functools import partial
 import re
 import sys
+from functools import partial
 from pathlib import Path
 
 import made_speech
@@ -67,7 +67,9 @@ class AdaptedWhisper(nn.Module):
         self.stock_silence = silence[-SILENT_FRAMES * 90 :: 90].float()
         self.factors["silence"] = nn.Parameter(self.stock_silence.clone())
         tokens = Tokenizer.from_file(str(hub.fetch(NAME, "tokenizer.json"))).id_to_token
-        self.is_in_words = torch.tensor([bool(re.fullmatch("Ġ?[A-Za-z']+", tokens(n) or "")) for n in range(len(self.table))])
+        self.is_in_words = torch.tensor(
+            [bool(re.fullmatch("Ġ?[A-Za-z']+", tokens(n) or "")) for n in range(len(self.table))]
+        )
 
     def linear(self, x, name, is_adapted=True):
         y = F.linear(x, self.matrices[name], self.stock.get(f"{name}.bias"))
@@ -110,7 +112,10 @@ class AdaptedWhisper(nn.Module):
         x = x + self.stock["decoder.embed_positions.weight"][known : known + length]
         silence = self.factors["silence"] if is_adapted else self.stock_silence
         frames = torch.cat([frames, silence.expand(len(frames), -1, -1)], dim=1).bfloat16()
-        mask, heads = torch.ones(length, known + length, dtype=torch.bool).tril(known), partial(self.heads, is_adapted=is_adapted)
+        mask, heads = (
+            torch.ones(length, known + length, dtype=torch.bool).tril(known),
+            partial(self.heads, is_adapted=is_adapted),
+        )
         for index, name in enumerate(f"decoder.layers.{index}" for index in range(LAYERS)):
             normed = self.norm(x, f"{name}.self_attn_layer_norm")
             query, *cached = (heads(normed, f"{name}.self_attn.{part}_proj") for part in "qkv")
@@ -267,7 +272,8 @@ def main(data, output):
     torch.manual_seed(0)
     whisper, batches, recent = AdaptedWhisper(), Batches(data), []
     groups = [
-        {"params": [factor for name, factor in whisper.factors.items() if name.startswith(part)]} for part in LEARNING_RATES
+        {"params": [factor for name, factor in whisper.factors.items() if name.startswith(part)]}
+        for part in LEARNING_RATES
     ]
     optimizer = torch.optim.AdamW(groups, betas=(0.9, 0.98), weight_decay=0, fused=True)
     for step in progress.track(range(STEPS), "Adapting", STEPS):

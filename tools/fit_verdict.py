@@ -1,8 +1,8 @@
 """Fits the verdict of each kind of recogniser: python tools/fit_verdict.py DATA [KIND...]
 
 A grammar is drawn around the words of each clip. It holds those words, or a near miss of them, or only other
-sentences. The clips are real speakers, household sounds and synthetic utterances that the adapter never heard.
-None of the grammars or recordings of the benchmarks is used.
+sentences. The clips are real speakers, household sounds and synthetic utterances that the adapter never
+heard. None of the grammars or recordings of the benchmarks is used.
 """
 
 import json
@@ -84,7 +84,7 @@ def grammar_around(words, others, near, rng):
 
 
 def trials(model, spoken):
-    """For each trial in which a sentence was found: its kind, whether that was what was said, and its evidence."""
+    """For each trial that finds a sentence: its kind, whether that was said, and the tokens' scores."""
     sentences = [words for words, _ in spoken if words]
     near = NearWords({word for words in sentences for word in words} | set(made_speech.rare_words()[::6]))
     for number, (words, speech) in enumerate(progress.track(spoken, "Listening", len(spoken))):
@@ -99,7 +99,7 @@ def trials(model, spoken):
             )
             if ranking:
                 is_right = letters(ranking[0].text) == letters(" ".join(words))
-                yield str(kind), is_right, ranking[0].recognised
+                yield str(kind), is_right, ranking[0].evidence.tokens
 
 
 def letters(text):
@@ -107,7 +107,7 @@ def letters(text):
 
 
 def fit(found):
-    rows = [verdict.features(recognised) for _, _, recognised in found]
+    rows = [verdict.features(tokens) for _, _, tokens in found]
     fitted = LogisticRegression(C=1, max_iter=1_000).fit(
         [list(row.values()) for row in rows], [right for _, right, _ in found]
     )

@@ -3,16 +3,12 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from huggingface_hub import constants
-from huggingface_hub.file_download import repo_folder_name
-
 from earwise.commands import build
-from earwise.core import hub, progress, settings
+from earwise.core import settings
 from earwise.core.errors import SettingsError, SourceError, choices
 from earwise.core.settings import Config
 from earwise.engine.description import Description
 from earwise.engine.folder import Contents, Folder
-from earwise.engine.recognisers import pretrained
 from earwise.grammar import combinations
 from earwise.grammar.syntaxes import commands_file, other_formats
 

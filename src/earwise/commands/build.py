@@ -1,4 +1,4 @@
-"""Makes a commands model from a grammar and a pretrained recogniser. Training adds its slot decoders to this."""
+"""Makes a commands model from a grammar and a pretrained recogniser. Training adds slot decoders to it."""
 
 from collections import defaultdict
 from pathlib import Path

@@ -120,24 +120,19 @@ class CommandModel:
         # More speech than one window holds is no single command, and acting on a part would ignore the rest.
         ranking = self.scorer.rank(speech, wanted) if len(pieces) == 1 else []
         path, alternatives = decoding.path_of(audio), list(map(self._alternative, ranking))
-        if ranking and alternatives[0].confidence >= limits.of(alternatives[0].intent or ""):
-            best, *others = alternatives
-            text = ranking[0].text or (self.scorer.transcribe(pieces) if transcribe else None)
-            return Command(
-                path,
-                True,
-                best.intent,
-                best.slots,
-                best.confidence,
-                others,
-                text=text,
-                response=best.response,
-            )
-        confidence, text = (
-            alternatives[0].confidence if ranking else 0.0,
-            self.scorer.transcribe(pieces) if transcribe else None,
+        is_understood = bool(ranking) and alternatives[0].confidence >= limits.of(
+            alternatives[0].intent or ""
         )
-        return Command(path, False, None, {}, confidence, alternatives[: RANKED - 1], text=text)
+        text = ranking[0].text if is_understood else None
+        if transcribe and text is None:
+            text = self.scorer.transcribe(pieces)
+        if not is_understood:
+            confidence = alternatives[0].confidence if ranking else 0.0
+            return Command(path, False, None, {}, confidence, alternatives[: RANKED - 1], text=text)
+        best, *others = alternatives
+        return Command(
+            path, True, best.intent, best.slots, best.confidence, others, text=text, response=best.response
+        )
 
     def stream(
         self,
@@ -148,32 +143,8 @@ class CommandModel:
         intents: Collection[str] | None = None,
         transcribe: bool = False,
     ) -> CommandStream:
-        """Listen to live audio. A command ends at a pause of `pause_seconds`.
-
-        The stream's `intents` and `model` may be assigned while it is open, and hold from its next result.
-        """
-        # The state is kept apart from the stream, so that no reference cycle keeps a closed one in memory.
-        state: dict = {"model": self, "intents": self.checked_intents(intents)}
-
-        def predict(samples: decoding.Audio, sample_rate: int) -> Command:
-            model, wanted = state["model"], state["intents"]
-            if wanted is not None:  # A newer model may lack some of them.
-                wanted = [name for name in wanted if fold(name) in model._spellings]
-            return model.predict(samples, sample_rate, intents=wanted, transcribe=transcribe)
-
-        class DialogStream(CommandStream):
-            _state: dict
-            model = property(
-                lambda stream: stream._state["model"], lambda stream, model: stream._state.update(model=model)
-            )
-            intents = property(
-                lambda stream: stream._state["intents"],
-                lambda stream, names: stream._state.update(intents=stream.model.checked_intents(names)),
-            )
-
-        stream = DialogStream(predict, sample_rate, channels, pause_seconds)
-        stream._state = state
-        return stream
+        """Listen to live audio. A command ends at a pause of `pause_seconds`."""
+        return CommandStream(self, sample_rate, channels, pause_seconds, intents, transcribe)
 
     def checked_intents(self, intents: Collection[str] | None) -> frozenset[str] | None:
         """Every spelling that the grammar has for these intents. An unknown one is refused."""

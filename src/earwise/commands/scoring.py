@@ -1,17 +1,17 @@
-"""Ranks the meanings of a clip, by the recogniser held to the grammar and by the slot decoders of a trained model."""
+"""Ranks the meanings of a clip, by the recogniser held to the grammar and by any slot decoders."""
 
 from collections import defaultdict
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
 
-from earwise.audio import activity
 from earwise.commands import verdict
 from earwise.commands.search import Search, SearchOptions, Sentence
 from earwise.commands.slot_decoders import SlotDecoders, SlotScores
 from earwise.commands.token_automaton import TokenAutomaton
+from earwise.commands.verdict import Evidence, TokenScores
 from earwise.core.labels import Meaning, fold
 from earwise.engine.description import Commands
 from earwise.engine.frontend import Frontend
@@ -27,9 +27,8 @@ INTENT_SETS_KEPT = 256
 class Candidate:
     meaning: Meaning
     confidence: float
+    evidence: Evidence
     text: str | None = None  # as the recogniser heard it
-    recognised: verdict.Recognised | None = None  # with `slot_log_odds`, the evidence behind the confidence
-    slot_log_odds: float | None = None
 
 
 class Scorer:
@@ -56,27 +55,25 @@ class Scorer:
             return self._recognised(samples, None, None, intents)
         frames = self._frontend(samples)
         scores = self._slot_decoders.score(frames, intents)
-        decoded = [
-            Candidate(meaning, verdict.sigmoid(log_odds), slot_log_odds=log_odds)
-            for meaning, log_odds in scores.best(RANKED)
-        ]
-        is_sure = (
+        if not self._recogniser:
+            return self._decoded(scores)
+        decoded = self._decoded(scores) if self._recorded or self._job.second_pass < 1 else []
+        if (
             decoded
             and decoded[0].confidence > self._job.second_pass
             and not self._slot_decoders.untaught_intents
-        )
-        if not self._recogniser or (is_sure and self._is_allowed(decoded[0].meaning)):
-            return [candidate for candidate in decoded if self._is_allowed(candidate.meaning)]
-        # The grammar has no wording for what these recordings say, so the recogniser cannot judge them.
-        taught = [candidate for candidate in decoded if candidate.meaning.key in self._recorded]
-        found = {
-            c.meaning.key: c
-            for c in sorted([*taught, *self._recognised(samples, frames, scores, intents)], key=_confidence)
-        }
-        return sorted(found.values(), key=_confidence, reverse=True)[:RANKED]
+        ):
+            return decoded
+        # The grammar has no wording for what some recordings say, so the recogniser cannot judge those.
+        found = [candidate for candidate in decoded if candidate.meaning.key in self._recorded]
+        found += self._recognised(samples, frames, scores, intents)
+        if not found:  # They still say what came closest.
+            return [replace(candidate, confidence=0) for candidate in decoded or self._decoded(scores)]
+        best = {candidate.meaning.key: candidate for candidate in sorted(found, key=_confidence)}
+        return sorted(best.values(), key=_confidence, reverse=True)[:RANKED]
 
     def transcribe(self, pieces: list[np.ndarray]) -> str | None:
-        """What the recogniser hears when no grammar holds it. None if the model has none that can write freely."""
+        """What the recogniser hears when no grammar holds it. None if the model cannot write freely."""
         if not self._recogniser or not self._recogniser.vocabulary.is_open:
             return None
         vocabulary = self._recogniser.vocabulary
@@ -87,18 +84,19 @@ class Scorer:
         """Those of the lists that hold values which nothing in this model can hear."""
         if not self._slot_decoders or (self._recogniser and self._recogniser.vocabulary.is_open):
             return []
-        untaught = (
-            blank
-            for blank in self._phrasebook.grammar.blanks
-            if fold(blank.slot) in self._slot_decoders.untaught_slots
-        )
-        return sorted({blank.list_name for blank in untaught if blank.list_name in list_names})
+        blanks, untaught = self._phrasebook.grammar.blanks, self._slot_decoders.untaught_slots
+        return sorted({blank.list_name for blank in blanks if fold(blank.slot) in untaught} & set(list_names))
 
-    def _is_allowed(self, meaning: Meaning) -> bool:
-        """The slot decoders still know a value that has been taken off its list."""
+    def _decoded(self, scores: SlotScores) -> list[Candidate]:
+        """By the slot decoders alone, without the values that have been taken off their lists."""
         assert self._slot_decoders
-        is_listed = not self._slot_decoders.knows_unlisted or self._phrasebook.sentence(meaning) is not None
-        return is_listed or meaning.key in self._recorded
+        is_listed = self._phrasebook.sentence if self._slot_decoders.knows_unlisted else bool
+        found = ((meaning, Evidence(slot_log_odds=log_odds)) for meaning, log_odds in scores.best(RANKED))
+        return [
+            Candidate(meaning, verdict.confidence(self._job.verdict, evidence), evidence)
+            for meaning, evidence in found
+            if is_listed(meaning) or meaning.key in self._recorded
+        ]
 
     def _recognised(
         self,
@@ -107,11 +105,11 @@ class Scorer:
         scores: SlotScores | None,
         intents: frozenset[str] | None,
     ) -> list[Candidate]:
-        assert self._recogniser and self._tokens and self._job.verdict
+        assert self._recogniser and self._tokens
         decoding = self._recogniser.start(samples, frames)
         prior = scores.prior(self._phrasebook.automaton) if scores else lambda _: 0.0
-        draft = (
-            tuple(token for word in scores.draft for token in self._tokens.tokens_of(word)) if scores else ()
+        draft = tuple(
+            token for word in (scores.draft if scores else []) for token in self._tokens.tokens_of(word)
         )
         by_meaning: dict[object, list[Sentence]] = defaultdict(list)
         for sentence in Search(self._tokens, decoding, prior, SearchOptions()).run(
@@ -120,33 +118,29 @@ class Scorer:
             by_meaning[sentence.reading.meaning.with_response(None).key].append(sentence)
         if not by_meaning:
             return []
-        totals = np.array(
-            [np.logaddexp.reduce([s.score for s in sentences]) for sentences in by_meaning.values()]
+        totals = {
+            wordings[0]: np.logaddexp.reduce([sentence.score for sentence in wordings])
+            for wordings in by_meaning.values()
+        }
+        ranked, overall = (
+            sorted(totals, key=lambda sentence: -totals[sentence]),
+            np.logaddexp.reduce(list(totals.values())),
         )
-        shares, order = (
-            np.exp(totals - np.logaddexp.reduce(totals)),
-            np.argsort(-totals, kind="stable")[:RANKED],
-        )
-        ranked = [
-            (wordings[0], shares[index]) for index in order for wordings in [list(by_meaning.values())[index]]
-        ]
-        best = ranked[0][0]
-        recognised = self._evidence(best, decoding, activity.noisiness(samples))
-        slot_log_odds = scores.log_odds(best.reading.meaning) if scores else None
-        # The verdict is the chance that the clip is a sentence of the grammar at all. The shares divide that.
-        chance = verdict.confidence(self._job.verdict, recognised, slot_log_odds)
+        slot_log_odds = scores.log_odds(ranked[0].reading.meaning) if scores else None
+        evidence = Evidence(self._token_scores(ranked[0], decoding), slot_log_odds)
+        # The verdict is the chance that the clip is a sentence of the grammar. Rival meanings share that.
+        chance = verdict.confidence(self._job.verdict, evidence)
         return [
             Candidate(
                 sentence.reading.meaning,
-                chance * share,
+                chance * np.exp(totals[sentence] - overall),
+                evidence,
                 sentence.reading.text.strip(),
-                recognised,
-                slot_log_odds,
             )
-            for sentence, share in ranked
+            for sentence in ranked[:RANKED]
         ]
 
-    def _evidence(self, sentence: Sentence, decoding: Decoding, noisiness: float) -> verdict.Recognised:
+    def _token_scores(self, sentence: Sentence, decoding: Decoding) -> TokenScores:
         assert self._recogniser
         vocabulary = self._recogniser.vocabulary
         tokens = (*sentence.tokens, vocabulary.end)
@@ -158,7 +152,7 @@ class Scorer:
         for start, end in sentence.reading.free_spans:
             ends = np.array([len(vocabulary.text(tokens[: length + 1])) for length in range(len(tokens) - 1)])
             is_judged[:-1] &= (ends <= start) | (ends > end)
-        return verdict.Recognised(log_probs[is_judged], best_log_probs[is_judged], noisiness)
+        return TokenScores(log_probs[is_judged], best_log_probs[is_judged])
 
 
 def _confidence(candidate: Candidate) -> float:

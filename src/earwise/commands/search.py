@@ -41,7 +41,7 @@ class Hypothesis:
     score: float
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Sentence:
     """A whole sentence of the grammar, in one of the ways that it can be read."""
 

@@ -108,7 +108,7 @@ class SlotScores:
         )
 
     def prior(self, automaton: Automaton) -> Callable[[Reading], float]:
-        """Steers a search: how far a reading's intent and values lie under the likeliest, in log-probability."""
+        """Steers a search: how far a reading's intent and values lie under the likeliest ones."""
         decoders, relative = self._decoders, [scores - scores.max() for scores in self._scores]
 
         @cache

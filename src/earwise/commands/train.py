@@ -15,10 +15,16 @@ from accelerate import Accelerator
 
 from earwise.audio.decoding import SAMPLE_RATE
 from earwise.commands import build, draft
-from earwise.commands import evaluate as evaluation
-from earwise.commands import examples as command_examples
 from earwise.commands.calibration import calibrate
-from earwise.commands.examples import Example
+from earwise.commands.evaluate import is_right, score_recordings
+from earwise.commands.examples import (
+    Example,
+    from_grammar,
+    from_recordings,
+    other_sounds,
+    talkers,
+    with_counts,
+)
 from earwise.commands.model import CommandModel
 from earwise.commands.network import SlotModel
 from earwise.commands.pdse import SlotObjective
@@ -63,7 +69,7 @@ class Item:
 
 
 @dataclass(frozen=True)
-class Learned:
+class TrainedSlots:
     settings: Settings
     network: SlotModel
     encoder: encoders.SplitEncoder
@@ -76,22 +82,22 @@ class Learned:
     outcome: trainer.TrainingState
 
 
-def learn(sources: CommandData, settings: Settings, accelerator: Accelerator) -> Learned:
+def learn(sources: CommandData, settings: Settings, accelerator: Accelerator) -> TrainedSlots:
     schema, recogniser = _schema(sources), _recogniser(sources.grammar, settings)
     Thresholds(schema.intents, settings.threshold, {}).changed(None, settings.thresholds)
-    settings = command_examples.with_counts(_with_slot_names(settings, schema), sources.grammar is not None)
+    settings = with_counts(_with_slot_names(settings, schema), sources.grammar is not None)
     recordings = [recording for recording in sources.recordings if recording.split != "test"]
     with accelerator.local_main_process_first():
         noises = clips.read_noise_folder(settings.augmentation.noise_folder)
-        examples = command_examples.from_recordings(recordings, settings) if recordings else []
+        examples = from_recordings(recordings, settings) if recordings else []
         phrasebook = None
         if sources.grammar:
             phrasebook = Phrasebook(sources.grammar)
-            examples += command_examples.from_grammar(sources.grammar, phrasebook, settings)
+            examples += from_grammar(sources.grammar, phrasebook, settings)
         torch.manual_seed(settings.seed)
         encoder = encoders.speech(settings)
         start = warm_start.load_encoder(settings, "commands", {"speech": encoder})
-        examples += command_examples.other_sounds(phrasebook, schema.intents, settings)
+        examples += other_sounds(phrasebook, schema.intents, settings)
         items = encode(examples, encoder, noises, settings)
     taught = [item for item in items if not item.example.held_out]
     held_out = [item for item in items if item.example.held_out]
@@ -115,35 +121,35 @@ def learn(sources: CommandData, settings: Settings, accelerator: Accelerator) ->
         pretrained=encoder.pretrained_parameters,
         clipped_apart=objective.clipped_apart(),
     )
-    return Learned(
+    return TrainedSlots(
         settings, network, encoder, recogniser, schema, words, sources.grammar, examples, held_out, outcome
     )
 
 
-def package(learned: Learned) -> tuple[description.Description, Contents]:
-    graph, calibration = _export(learned)
-    heard = {example.sound.fingerprint for example in learned.examples if isinstance(example.sound, Recorded)}
+def package(trained: TrainedSlots) -> tuple[description.Description, Contents]:
+    graph, calibration = _export(trained)
+    heard = {example.sound.fingerprint for example in trained.examples if isinstance(example.sound, Recorded)}
     files: Contents = {
-        **learned.encoder.files,
+        **trained.encoder.files,
         "slots.onnx": graph,
-        "weights.safetensors": export.to_safetensors(learned.network.state_dict()),
+        "weights.safetensors": export.to_safetensors(trained.network.state_dict()),
         "trained-on.txt": "\n".join(sorted(heard)).encode(),
     }
-    assert isinstance(features := learned.encoder.features, description.Features)
-    sources = learned.grammar, learned.recogniser, learned.settings, learned.schema.intents
+    assert isinstance(features := trained.encoder.features, description.Features)
+    sources = trained.grammar, trained.recogniser, trained.settings, trained.schema.intents
     packaged = partial(
         build.package,
         *sources,
         files,
         features,
-        labels=learned.schema,
+        labels=trained.schema,
         calibration=calibration,
-        draft_words=learned.draft_words,
+        draft_words=trained.draft_words,
     )
-    if not learned.grammar or not heard:
+    if not trained.grammar or not heard:
         return packaged()
     model = CommandModel(Folder.unsaved(Path("the new model"), *packaged()))
-    return packaged(recorded_meanings=_unworded(model, learned.examples))
+    return packaged(recorded_meanings=_unworded(model, trained.examples))
 
 
 def _recogniser(grammar: Grammar | None, settings: Settings) -> pretrained.Pretrained | None:
@@ -160,15 +166,13 @@ def _recogniser(grammar: Grammar | None, settings: Settings) -> pretrained.Pretr
 
 
 def _unworded(model: CommandModel, examples: list[Example]) -> list[Meaning]:
-    """The meanings of recordings that the grammar has no words for. The slot decoders will judge those alone."""
+    """The meanings of recordings that the grammar has no words for, which the slot decoders judge alone."""
 
     def is_worded(example: Example) -> bool:
         assert example.meaning and isinstance(example.sound, Recorded)
         if model.phrasebook.sentence(example.meaning) is None:
             return False
-        return not model.has_recogniser or evaluation.is_right(
-            example.meaning, model.predict(example.sound.path)
-        )
+        return not model.has_recogniser or is_right(example.meaning, model.predict(example.sound.path))
 
     recorded = [example for example in examples if example.is_command and isinstance(example.sound, Recorded)]
     by_meaning = defaultdict(list)
@@ -189,7 +193,8 @@ def _schema(sources: CommandData) -> Schema:
     if sources.grammar:
         if not (written := combinations.of_grammar(sources.grammar)):
             raise SourceError(
-                "Every sentence needs a list that is empty. Give some values to train on, or use 'earwise build'."
+                "Every sentence needs a list that is empty. "
+                "Give some values to train on, or use 'earwise build'."
             )
         allows = ClassDecoder(combinations.schema(written)).allows
         if extra := [meaning for meaning in recorded if not allows(meaning)]:
@@ -224,7 +229,7 @@ def _with_slot_names(settings: Settings, schema: Schema) -> Settings:
     def renamed(by_name: dict[str, Any]) -> dict[str, Any]:
         return {actual[name]: value for name, value in by_name.items() if name in actual}
 
-    pairs = {own: actual[other] for own, other in renamed(pdse.adversaries).items() if other in actual}
+    pairs = {name: actual[other] for name, other in renamed(pdse.adversaries).items() if other in actual}
     slots = settings.slots.model_copy(update={"decoders": renamed(settings.slots.decoders)})
     pdse = pdse.model_copy(update={"fractions": renamed(pdse.fractions), "adversaries": pairs})
     return settings.model_copy(update={"slots": slots, "pdse": pdse})
@@ -233,9 +238,9 @@ def _with_slot_names(settings: Settings, schema: Schema) -> Settings:
 def encode(
     examples: list[Example], encoder: encoders.SplitEncoder, noises: Sequence[Path], settings: Settings
 ) -> list[Item]:
-    talkers = command_examples.talkers(settings)
-    spoken = clips.synthesise([*talkers, *(e.sound for e in examples if isinstance(e.sound, Speech))])
-    recipe = clips.Recipe.of(encoder, settings, settings.trim_silence, [spoken[t] for t in talkers], noises)
+    babblers = talkers(settings)
+    spoken = clips.synthesise([*babblers, *(e.sound for e in examples if isinstance(e.sound, Speech))])
+    recipe = clips.Recipe.of(encoder, settings, settings.trim_silence, [spoken[t] for t in babblers], noises)
     recorded = sum(isinstance(example.sound, Recorded) for example in examples)
 
     def copies(example: Example) -> int:
@@ -272,11 +277,11 @@ def _on_every_core(work: Callable[[U], T], items: Sequence[U]) -> list[T]:
         return list(pool.map(work, items))
 
 
-def _export(learned: Learned) -> tuple[bytes, description.Calibration]:
+def _export(trained: TrainedSlots) -> tuple[bytes, description.Calibration]:
     """The int8 graph, unless it loses accuracy on validation, and its calibration."""
-    schema, held_out = learned.schema, learned.held_out
-    graphs = [export.to_onnx(learned.network, frames=torch.zeros(1, 101, learned.encoder.input_width))]
-    if learned.settings.int8:
+    schema, held_out = trained.schema, trained.held_out
+    graphs = [export.to_onnx(trained.network, frames=torch.zeros(1, 101, trained.encoder.input_width))]
+    if trained.settings.int8:
         graphs.append(export.to_int8(graphs[0]))
     decoder, outcomes = ClassDecoder(schema), []
 
@@ -297,10 +302,10 @@ def _export(learned: Learned) -> tuple[bytes, description.Calibration]:
     return graphs[chosen], calibrate(*outcomes[chosen])
 
 
-def summarise(model: CommandModel, learned: Learned, sources: CommandData) -> None:
+def summarise(model: CommandModel, trained: TrainedSlots, sources: CommandData) -> None:
     """Score the exported model through `predict`, as users will run it."""
     groups: dict[str, list[bool]] = {}
-    items = learned.held_out[:: len(learned.held_out) // VALIDATION_CLIPS + 1]
+    items = trained.held_out[:: len(trained.held_out) // VALIDATION_CLIPS + 1]
     results = _on_every_core(lambda item: model.predict(item.hear(), SAMPLE_RATE), items)
     for item, result in zip(items, results, strict=True):
         sound = item.example.sound
@@ -310,8 +315,8 @@ def summarise(model: CommandModel, learned: Learned, sources: CommandData) -> No
         else:
             title = "Other sounds and near misses rejected"
         origin = "recordings" if is_real else "synthetic voices"
-        groups.setdefault(f"{title} ({origin})", []).append(evaluation.is_right(_truth(item), result))
+        groups.setdefault(f"{title} ({origin})", []).append(is_right(_truth(item), result))
     for title, right in groups.items():
         log.info("%s: %.1f%% of %d clips", title, 100 * np.mean(right), len(right))
     if tests := [recording for recording in sources.recordings if recording.split == "test"]:
-        log.info("Test split: %s", evaluation.score_recordings(model, tests).headline())
+        log.info("Test split: %s", score_recordings(model, tests).headline())

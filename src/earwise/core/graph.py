@@ -23,6 +23,9 @@ class Graph:
         self._session = onnxruntime.InferenceSession(
             graph, options, providers=["CPUExecutionProvider"], disabled_optimizers=slower
         )
+        # The session keeps the graph's bytes, in case it must start again on another provider. There is none.
+        self._session.disable_fallback()
+        self._session._model_bytes = None
 
     def __call__(self, **inputs: np.ndarray) -> np.ndarray:
         return self.outputs(**inputs)[0]

@@ -3,7 +3,6 @@
 import logging
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from huggingface_hub import constants, get_hf_file_metadata, hf_hub_download, hf_hub_url
 from huggingface_hub.errors import RemoteEntryNotFoundError, RevisionNotFoundError
@@ -70,7 +69,10 @@ def _announce(repository: str, filename: str) -> None:
     with suppress(Exception):  # The download that follows reports any failure.
         size = get_hf_file_metadata(hf_hub_url(repository, filename)).size or 0
     if size:
-        level, message = logging.WARNING if size >= LARGE_DOWNLOAD_BYTES else logging.INFO, "Downloading '%s' (%.1f GB) into %s. This happens only once."
+        level, message = (
+            logging.WARNING if size >= LARGE_DOWNLOAD_BYTES else logging.INFO,
+            "Downloading '%s' (%.1f GB) into %s. This happens only once.",
+        )
         log.log(level, message, repository, size / 1e9, constants.HF_HUB_CACHE)
 
 

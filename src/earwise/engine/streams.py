@@ -19,6 +19,7 @@ Result = TypeVar("Result")
 Chunk = np.ndarray | bytes
 
 MAX_PAUSE_SECONDS = 10
+RESUMING_DB, RECENT_BLOCKS = 12, 3  # Sound resumes where it is so much louder than the last blocks.
 
 
 class Stream(ABC, Generic[Result]):
@@ -145,6 +146,18 @@ class Stream(ABC, Generic[Result]):
             elif scored - span.end >= self._pause or scored - span.start >= self._longest:
                 tracker.take()
                 yield from self._ended(track, span, is_final=False)
+            elif early := self._paused(span):
+                tracker.take()
+                yield from early
+
+    def _sound_resumes(self) -> bool:
+        """Whether the first track is already louder again in the blocks that wait for their scores."""
+        start = len(self._past) - len(self._unscored)
+        pause = np.concatenate(
+            [block[0] for block in islice(self._past, max(start - RECENT_BLOCKS, 0), start)]
+        )
+        quiet = detector.levels_db(detector.spectra(pause)).mean()
+        return bool(max(levels[0] for levels in self._unscored) > quiet + RESUMING_DB)
 
     def _cut(self, track: int, start: int, end: int) -> np.ndarray:
         first = self._now - len(self._past)
@@ -153,6 +166,10 @@ class Stream(ABC, Generic[Result]):
 
     @abstractmethod
     def _ended(self, track: int, span: Span, is_final: bool) -> list[Result]: ...
+
+    def _paused(self, span: Span) -> list[Result]:
+        """Called for each block of a span before its pause is over. A result ends the span."""
+        return []
 
     def _quiet(self) -> list[Result]:
         """Called for each block outside speech."""

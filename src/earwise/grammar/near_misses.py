@@ -7,8 +7,10 @@ import numpy as np
 
 from earwise.core.labels import Meaning
 from earwise.core.seeding import generator, one_of, stable_hash
+from earwise.core.settings import primary
 from earwise.grammar.numbers import spoken_forms
 from earwise.grammar.sampling import Piece, Sentence, Words
+from earwise.grammar.spelling import spell
 from earwise.grammar.tree import Grammar, Range
 
 Readings = Callable[[str], list[Meaning]]  # what a text means in the grammar
@@ -25,6 +27,11 @@ _NEGATIONS = {
 _SUBJECTS = ("i", "i'd", "we", "we'd")  # A negation follows these, and comes before any other first word.
 
 
+def has_negation(text: str, language: str) -> bool:
+    negations = _NEGATIONS.get(primary(language), [])
+    return any(spell(f" {negation} ") in spell(f" {text} ") for negation in negations)
+
+
 def near_miss(command: Sentence, grammar: Grammar, readings: Readings, words: Words) -> Sentence | None:
     """Alter a command at random so that it is no longer one. Gives None if the alteration fails."""
     rng = generator(command.seed, "near miss")
@@ -35,7 +42,7 @@ def near_miss(command: Sentence, grammar: Grammar, readings: Readings, words: Wo
             return replace(unlisted, seed=seed)
         tokens = command.written.split()
         cut = int(rng.integers(1, max(len(tokens), 2)))
-        negations = _NEGATIONS.get(grammar.language.split("-")[0])
+        negations = _NEGATIONS.get(primary(grammar.language))
         kind = rng.random()
         if kind < 0.3:
             tokens = tokens[:cut]

@@ -2,7 +2,7 @@
 
 import heapq
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import cache, lru_cache
 
 from earwise.core.labels import Meaning, Value, fold, plain
@@ -28,7 +28,27 @@ class Phrasebook:
 
     def meanings(self, text: str) -> list[Meaning]:
         """The ways in which the grammar reads a text, of which listed values come before free text."""
-        found = [self._start]
+        whole = (
+            done
+            for reading in self._read(text, self._start)
+            for done in readings.finished(self.automaton, reading)
+        )
+        meanings = (reading.meaning for reading in readings.preferred(whole, self.grammar.is_home))
+        return sorted({meaning.key: meaning for meaning in meanings}.values(), key=str)
+
+    def can_go_on(self, text: str, intents: Collection[str] | None) -> bool:
+        """Whether a sentence of the intents can go on from the text with more than a skip word."""
+        skipped = {word for phrase in self.grammar.skip_words for word in spell(phrase).split()[:1]}
+        found, automaton = self._read(text, Reading(self.automaton.start(intents))), self.automaton
+        return not found or any(
+            any(True for _ in readings.in_free_text(automaton, reading))
+            or automaton.takes_digits(reading.place)
+            or automaton.words(reading.place) - skipped
+            for reading in found
+        )
+
+    def _read(self, text: str, start: Reading) -> list[Reading]:
+        found = [start]
         for word in re.findall(r"(?:\N{MINUS SIGN} )?\S+", text):
             word, longer = f" {word}", dict[Reading, None]()
             for reading in found:
@@ -38,9 +58,7 @@ class Phrasebook:
                 for following in readings.in_free_text(self.automaton, reading):
                     longer[following._replace(text=following.text + word)] = None
             found = heapq.nsmallest(MAX_READINGS, longer, key=lambda reading: reading.free_characters)
-        whole = (done for reading in found for done in readings.finished(self.automaton, reading))
-        meanings = (reading.meaning for reading in readings.preferred(whole, self.grammar.is_home))
-        return sorted({meaning.key: meaning for meaning in meanings}.values(), key=str)
+        return found
 
     def sentence(self, meaning: Meaning) -> str | None:
         """If possible, one that can be read in no other way. None if the grammar lacks the meaning."""

@@ -11,7 +11,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from earwise.commands.examples import Example, checked
-from earwise.commands.train import Learned, encode
+from earwise.commands.train import TrainedSlots, encode
 from earwise.conversations import completion
 from earwise.conversations.batches import stretches_of
 from earwise.conversations.evaluate import compare
@@ -40,13 +40,13 @@ class Scored:
 
 
 @torch.no_grad()
-def score_commands(learned: Learned, test: CommandData, device: torch.device) -> Scored:
-    examples, names = _test_examples(test, learned.settings)
+def score_commands(trained: TrainedSlots, test: CommandData, device: torch.device) -> Scored:
+    examples, names = _test_examples(test, trained.settings)
     # Synthetic voices are too clean to tell systems apart, so they are scored in noise.
     is_voiced = test.grammar is not None
-    encoded = encode(examples, learned.encoder, (), _with_copies(learned.settings, int(is_voiced)))
+    encoded = encode(examples, trained.encoder, (), _with_copies(trained.settings, int(is_voiced)))
     items = [item for item in encoded if item.augmented == is_voiced]
-    network, embeddings = learned.network.to(device), []
+    network, embeddings = trained.network.to(device), []
     logits: list[tuple[np.ndarray, ...]] = []
     for start in range(0, len(items), BATCH_SIZE):
         batch = trainer.pad(
@@ -59,7 +59,7 @@ def score_commands(learned: Learned, test: CommandData, device: torch.device) ->
     for example, name, clip_logits in zip(examples, names, logits, strict=True):
         assert example.meaning
         expected = {fold(slot): value for slot, value in example.meaning.slots.items()}
-        wanted = [expected.get(fold(slot.name)) for slot in learned.schema.slots[1:]]
+        wanted = [expected.get(fold(slot.name)) for slot in trained.schema.slots[1:]]
         wanted = [example.meaning.intent] * network.decodes_intent + wanted
         found = {slot.name: _likeliest(slot, x) for slot, x in zip(network.slots, clip_logits, strict=True)}
         is_right = [_folded(value) for value in wanted] == [_folded(value) for value in found.values()]
@@ -68,25 +68,25 @@ def score_commands(learned: Learned, test: CommandData, device: torch.device) ->
         )
     figures = {
         "error rate": 100 * float(np.mean([not prediction["right"] for prediction in predictions])),
-        "probe": _probe(learned, np.concatenate(embeddings), [example.meaning for example in examples]),
+        "probe": _probe(trained, np.concatenate(embeddings), [example.meaning for example in examples]),
     }
-    return Scored(figures, predictions, count(network) + learned.encoder.frozen_parameters, is_voiced)
+    return Scored(figures, predictions, count(network) + trained.encoder.frozen_parameters, is_voiced)
 
 
-def score_conversations(learned: TrainedHierarchy, test: ConversationData, device: torch.device) -> Scored:
-    settings, calls = _with_copies(learned.settings, 0), test.calls
-    is_heard = learned.kind == "speech" or settings.text.cascade
+def score_conversations(trained: TrainedHierarchy, test: ConversationData, device: torch.device) -> Scored:
+    settings, calls = _with_copies(trained.settings, 0), test.calls
+    is_heard = trained.kind == "speech" or settings.text.cascade
     is_voiced = is_heard and any(turn.audio is None for call in calls for turn in call.turns)
     if is_voiced:
         calls = completion.with_audio(calls, settings)
-    if learned.kind == "text":
+    if trained.kind == "text":
         calls = completion.with_text(calls, settings, device, settings.text.cascade)[0]
-    encoder = learned.encoders[learned.kind]
-    stretches = stretches_of(calls, {learned.kind: encoder}, settings)
-    turns, found = [turn for call in calls for turn in call.labelled], learned.acts(stretches, device)
+    encoder = trained.encoders[trained.kind]
+    stretches = stretches_of(calls, {trained.kind: encoder}, settings)
+    turns, found = [turn for call in calls for turn in call.labelled], trained.acts(stretches, device)
     scores = compare(true_acts(stretches), found, len(calls))
     trained = sum(
-        count(member.utterance[learned.kind]) + count(member.conversation) for member in learned.members
+        count(member.utterance[trained.kind]) + count(member.conversation) for member in trained.members
     )
     return Scored(
         {"macro-F1": 100 * scores.macro_f1, "micro-F1": 100 * scores.micro_f1},
@@ -130,12 +130,12 @@ def _folded(value: Value | None) -> str | None:
     return None if value is None else fold(value)
 
 
-def _probe(learned: Learned, embeddings: np.ndarray, meanings: list[Meaning | None]) -> float | None:
+def _probe(trained: TrainedSlots, embeddings: np.ndarray, meanings: list[Meaning | None]) -> float | None:
     """How often a fresh classifier gets the other slot from e_D. Without PDSE, e_D is the first quarter.
 
     The slot is the paper's object, or else the largest. `embeddings` is [clips, slots, width].
     """
-    slots, pdse = learned.network.slots, learned.settings.pdse
+    slots, pdse = trained.network.slots, trained.settings.pdse
     by_size = sorted(
         slots, key=lambda slot: (slot.name != "object", slot.name != "action", -sum(slot.part_sizes))
     )

@@ -45,7 +45,7 @@ def cross_projection(weights: Weights, layers: int) -> tuple[np.ndarray, np.ndar
 
 
 def memory(weight: np.ndarray, bias: np.ndarray, silence: np.ndarray, heads: int, int8: bool) -> bytes:
-    """`frames` [1, time, width] -> the keys and values of cross-attention [2 * layers, heads, time, head width].
+    """`frames` [1, time, width] -> keys and values to attend to [2 * layers, heads, time, head width].
 
     Whisper expects silence after the speech, so the projected frames of `silence` are appended.
     """
@@ -116,7 +116,8 @@ def decoder(weights: Weights, heads: int, layers: int, common_tokens: int, int8:
 def vocabulary(table: np.ndarray, int8: bool) -> bytes:
     """Both uses of the embeddings, which are too large to store twice. Either input may be empty.
 
-    `states` [rows, width] -> log-probabilities [rows, vocabulary]; `tokens` [count] -> embeddings [count, width].
+    `states` [rows, width] -> log-probabilities [rows, vocabulary]
+    `tokens` [count] -> embeddings [count, width].
     """
     graph = GraphBuilder(int8)
     states = graph.input("states", np.float32, ["rows", table.shape[1]])

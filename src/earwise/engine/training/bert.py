@@ -1,6 +1,5 @@
 """A text encoder of the BERT family, cut into a frozen part and a tuned part."""
 
-from earwise.engine.training.pretrained import load_pretrained
 from pathlib import Path
 
 import torch
@@ -10,6 +9,7 @@ from torch import Tensor, nn
 from earwise.core import hub
 from earwise.core.errors import SettingsError
 from earwise.core.settings import Text, primary
+from earwise.engine.training.pretrained import load_pretrained
 from earwise.engine.training.whisper import Layers
 
 ENGLISH, MULTILINGUAL = (

@@ -12,5 +12,3 @@ def load_pretrained(kind: Any, folder: Path, **options: Any) -> Any:
     transformers.logging.disable_progress_bar()
     transformers.logging.set_verbosity_error()
     return kind.from_pretrained(folder, dtype=torch.float32, **options).eval()
-
-

@@ -1,6 +1,5 @@
 """Draft transcripts from an off-the-shelf recogniser, for co-training, labelling and cascades."""
 
-from earwise.engine.training.pretrained import load_pretrained
 import logging
 import math
 from collections import Counter
@@ -24,6 +23,7 @@ from earwise.core.progress import track
 from earwise.engine.frontend import WINDOW_SECONDS
 from earwise.engine.recognisers import pretrained
 from earwise.engine.training import threads
+from earwise.engine.training.pretrained import load_pretrained
 
 log = logging.getLogger(__name__)
 

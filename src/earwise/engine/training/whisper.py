@@ -1,13 +1,12 @@
 """The layers of Whisper's encoder that train. The frozen ones before them run as an ONNX graph."""
 
-from earwise.engine.training.pretrained import load_pretrained
 from pathlib import Path
 
 import torch
 import transformers
 from torch import Tensor, nn
 
-from earwise.core import hub
+from earwise.engine.training.pretrained import load_pretrained
 
 
 class Layers(nn.Module):
