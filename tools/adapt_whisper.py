@@ -35,7 +35,7 @@ from earwise.core.seeding import generator, one_of
 from earwise.data.synthesis import augmentation, noise
 
 NAME = "openai/whisper-tiny.en"
-STEPS, BATCH_SECONDS = 700, 40
+STEPS, BATCH_SECONDS = 800, 40
 LEARNING_RATES = {"encoder": 6e-4, "decoder": 2.5e-4, "silence": 5e-3}
 RANK, SILENT_FRAMES, ANCHOR_WEIGHT = 32, 16, 2.0
 REAL_SHARE, NOISE_SHARE = 0.2, 0.04
@@ -140,11 +140,11 @@ class AdaptedWhisper(nn.Module):
         with torch.no_grad():
             stock_frames = self.encode(clean, is_adapted=False)
             stock_logits = self.logits(stock_frames, prompt, inputs, rows, is_adapted=False)
-            stock = stock_logits.masked_fill(~self.is_in_words, -torch.inf).softmax(1)
-        # The stock decoder would start with a capital and never end, so it has no say in those two places.
-        share = STOCK_SHARE * ((targets != END) & (inputs != START[-1]))[rows]
+            stock = stock_logits.softmax(1) * self.is_in_words  # It has no say where it would write digits.
+        # The stock decoder would start with a capital and never end, so it has none in those places either.
+        stock *= STOCK_SHARE * ((targets != END) & (inputs != START[-1]))[rows][:, None]
         of_text = F.nll_loss(log_probs, targets[rows], reduction="none")
-        cross_entropy = ((1 - share) * of_text - share * (stock * log_probs).sum(dim=1)).mean()
+        cross_entropy = ((1 - stock.sum(dim=1)) * of_text - (stock * log_probs).sum(dim=1)).mean()
         return cross_entropy, F.l1_loss(frames[has_speech], stock_frames[has_speech])
 
 

@@ -23,6 +23,7 @@ from earwise.core.seeding import generator, one_of
 from earwise.data.synthesis import augmentation, piper
 from earwise.engine.folder import Folder
 from earwise.grammar import tree
+from earwise.grammar.numbers import spoken_forms
 
 # The preset and settings of each kind, and the share of the clips that it is fitted on.
 KINDS = {
@@ -32,6 +33,7 @@ KINDS = {
 }
 SYNTHETIC, NOISY_SHARE = 900, 0.35
 TRIALS = ("right", "right", "changed", "changed or cut", "other")
+NUMBER_WORDS = {"oh", *(spoken_forms(number, "en")[0] for number in [*range(20), *range(20, 100, 10)])}
 ARTICLES = {"a", "an", "the"}  # To mistake one of these changes no meaning.
 
 
@@ -57,13 +59,15 @@ def spoiled(words, kind, near, rng):
     if how < 0.45 or len(words) < 2:
         other = near.sounding_like(words[place], rng) if rng.random() < 0.6 else one_of(near.words, rng)
         return [*words[:place], other, *words[place + 1 :]]
-    if how < 0.85:  # The speaker says more than the grammar has, as in "don't ..." or "... no wait".
+    if how < 0.55:  # The grammar has a word twice.
+        return [*words[: place + 1], *words[place:]]
+    if how < 0.88:  # The speaker says more than the grammar has, as in "don't ..." or "... no wait".
         count = min(count, len(words) - 1)
         return one_of([words[count:], words[:-count], words[:place] + words[place + 1 :]], rng)
     return [*words[: place + 1], one_of(near.words, rng), *words[place + 1 :]]
 
 
-def grammar_around(words, others, near, rng):
+def grammar_around(words, others, near, is_number, rng):
     """The sentence, in which a word or two come from lists, among other sentences of about its length."""
 
     def template(intent, sentence):
@@ -74,6 +78,10 @@ def grammar_around(words, others, near, rng):
             items[index] = tree.Blank(f"slot{index}", entries, f"{intent} {index}")
         return tree.Template(intent, tree.Sequence(tuple(items)), "a drawn grammar")
 
+    if is_number:  # Any number can stand in any place, so a near miss has many sentences to be taken for.
+        entries = tuple(tree.Entry(word, tree.Text(f" {word} ")) for word in sorted({*NUMBER_WORDS, *words}))
+        blanks = tuple(tree.Blank(f"slot{index}", entries, "numbers") for index in range(len(words)))
+        return tree.Grammar("en", (tree.Template("number", tree.Sequence(blanks), "a drawn grammar"),))
     is_short = len(words) < 3
     alike = [sentence for sentence in others if (len(sentence) < 3) == is_short]
     rivals = [one_of(alike, rng) for _ in range(rng.integers(3, 40 if is_short else 8))]
@@ -89,12 +97,20 @@ def trials(model, spoken):
     near = NearWords({word for words in sentences for word in words} | set(made_speech.rare_words()[::6]))
     for number, (words, speech) in enumerate(progress.track(spoken, "Listening", len(spoken))):
         rng = generator("verdict trial", number)
-        for kind in rng.permutation(TRIALS)[:3] if words else ["household"] * 3:
+        for kind in rng.permutation(TRIALS)[:3] if words else ["household"] * 6:
             if kind in ("other", "household"):
                 listed = one_of([other for other in sentences if (len(other) < 3) == (len(words) < 3)], rng)
             else:
                 listed = words if kind == "right" else spoiled(words, kind, near, rng)
-            ranking = model.with_grammar(grammar_around(listed, sentences, near, rng)).scorer.rank(
+            is_number = set(words) <= NUMBER_WORDS if words else rng.random() < 0.3
+            if is_number and kind != "right":
+                listed = ["one"] * one_of(
+                    [count for count in (len(words) - 1, len(words) + 1) if count > 0]
+                    if words
+                    else range(1, 7),
+                    rng,
+                )
+            ranking = model.with_grammar(grammar_around(listed, sentences, near, is_number, rng)).scorer.rank(
                 speech, None
             )
             if ranking:

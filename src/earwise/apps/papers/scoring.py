@@ -85,13 +85,13 @@ def score_conversations(trained: TrainedHierarchy, test: ConversationData, devic
     stretches = stretches_of(calls, {trained.kind: encoder}, settings)
     turns, found = [turn for call in calls for turn in call.labelled], trained.acts(stretches, device)
     scores = compare(true_acts(stretches), found, len(calls))
-    trained = sum(
+    trained_parameters = sum(
         count(member.utterance[trained.kind]) + count(member.conversation) for member in trained.members
     )
     return Scored(
         {"macro-F1": 100 * scores.macro_f1, "micro-F1": 100 * scores.micro_f1},
         [{"turn": t.place, "expected": t.acts, "found": acts} for t, acts in zip(turns, found, strict=True)],
-        trained + encoder.frozen_parameters,
+        trained_parameters + encoder.frozen_parameters,
         is_voiced,
     )
 

@@ -22,6 +22,7 @@ REVISION = 1  # Raise it with any change to the graphs.
 WHISPER_SIZES = ("tiny", "base", "small")
 ENGLISH_VOCABULARY = 51_864  # The multilingual Whispers have more tokens.
 ADAPTED, ADAPTER = "openai/whisper-tiny.en", Path(__file__).with_name("whisper-adapter.safetensors")
+LETTER_HEAD = Path(__file__).with_name("letter-head.onnx")  # tools/train_letter_head.py makes it.
 COMMON_TOKENS = 6_000  # Whisper's first tokens are its commonest.
 SILENT_LEVEL, SILENT_FRAMES = -0.6, 50  # the log-mel features of padding, and a second of it
 
