@@ -22,7 +22,7 @@ from earwise.commands.evaluate import is_right
 from earwise.core.labels import Meaning
 from earwise.data import sources
 
-PRESETS = ("default", "fast", "accurate")
+MODELS = ("default", "fast", "built")  # The first two are trained.
 NOISES = ("kitchen", "babble")
 
 
@@ -51,14 +51,14 @@ def coffee_retraining(options: argparse.Namespace) -> None:
     train(options, "one-more-value", document)
 
 
-def coffee_presets(options: argparse.Namespace) -> None:
-    """Each starts from the default's cache."""
-    for preset in PRESETS[1:]:
-        train(options, preset, options.data / "coffee" / "commands.rhino.yaml", "--preset", preset)
+def coffee_fast(options: argparse.Namespace) -> None:
+    """It starts from the default's cache."""
+    train(options, "fast", options.data / "coffee" / "commands.rhino.yaml", "--preset", "fast")
 
 
 def coffee_models(options: argparse.Namespace) -> dict[str, earwise.CommandModel]:
-    return {name: earwise.load(options.work / name) for name in PRESETS if (options.work / name).exists()}
+    earwise.build(options.data / "coffee" / "commands.rhino.yaml", options.work / "built")
+    return {name: earwise.load(options.work / name) for name in MODELS if (options.work / name).exists()}
 
 
 def coffee(options: argparse.Namespace) -> None:
@@ -85,8 +85,8 @@ def coffee(options: argparse.Namespace) -> None:
                 is_same = found is not None and found.key == truth.key
                 rows[noise, name].append((is_same, found is not None, len(clip) / SAMPLE_RATE, seconds))
     curves = {}
-    for (noise, name), own in rows.items():
-        right, understood, heard, spent = np.array(own).T
+    for (noise, name), outcomes in rows.items():
+        right, understood, heard, spent = np.array(outcomes).T
         curves[noise, name] = 100 * right.reshape(-1, len(sets.clean)).mean(axis=1)
         wrong, speed = (understood - right).sum(), heard.sum() / spent.sum()
         figures = f"{wrong:.0f} misunderstood; {speed:.0f} times real time"
@@ -99,8 +99,10 @@ def coffee(options: argparse.Namespace) -> None:
 
 
 def reliability(answers: list[earwise.Command], truths: list[Meaning]) -> None:
-    closest = (answer if answer.understood else answer.alternatives[0] for answer in answers)
-    right = np.array([Meaning(c.intent, c.slots).key == t.key for c, t in zip(closest, truths, strict=True)])
+    closest = (answer if answer.understood else next(iter(answer.alternatives), None) for answer in answers)
+    right = np.array(
+        [bool(c) and Meaning(c.intent, c.slots).key == t.key for c, t in zip(closest, truths, strict=True)]
+    )
     confidences = np.array([answer.confidence for answer in answers])
     for low, high in ((0, 0.5), (0.5, 0.9), (0.9, 1)):
         chosen = (confidences >= low) & (confidences < high)
@@ -111,9 +113,9 @@ def reliability(answers: list[earwise.Command], truths: list[Meaning]) -> None:
 def plot(curves: dict[tuple[str, str], np.ndarray], path: Path) -> None:
     figure, panels = pyplot.subplots(1, len(NOISES), figsize=(9, 3.4), layout="constrained")
     for panel, noise in zip(panels, NOISES, strict=True):
-        for name in (name for own, name in curves if own == noise):
+        for name in (name for kind, name in curves if kind == noise):
             style = {"color": "black", "linestyle": "--"} if name == "Rhino" else {}
-            label = "Rhino 1.6" if name == "Rhino" else f"Earwise, {name}"
+            label = "Rhino 1.6" if name == "Rhino" else f"Earwise, {name.replace('default', 'trained')}"
             panel.plot(RATIOS_DB, curves[noise, name], marker="o", markersize=4, label=label, **style)
         panel.set(title=noise.capitalize(), xlabel="Speech over noise (dB)", xticks=RATIOS_DB)
         panel.set(ylabel="Exactly right (%)", ylim=(None, 101))
@@ -122,28 +124,11 @@ def plot(curves: dict[tuple[str, str], np.ndarray], path: Path) -> None:
     figure.savefig(path, dpi=110)
 
 
-def coffee_rejections(options: argparse.Namespace) -> None:
-    sets = Coffee(options.data)
-    near = sets.near_misses()
-    noisy = sets.in_noise("kitchen", 12, [clip.astype(np.float32) for own in near.values() for clip in own])
-    sounds = {"real orders cut short": sets.cut_short(), "near misses in kitchen noise": noisy} | near
-    for name, model in coffee_models(options).items():
-        accepted(name, model, sounds | other_sounds(options))
-
-
 def coffee_interfaces(options: argparse.Namespace) -> None:
     model, paths = earwise.load(options.work / "default"), Coffee(options.data).paths
     seconds = best_seconds(lambda: [model.predict(path) for path in paths], 1)
     report("Python, from FLAC files", f"{1000 * seconds / len(paths):.1f} ms a clip")
     report("Command line, one clip", earwise_command("predict", model.folder.path, paths[0]))
-
-
-def words(options: argparse.Namespace) -> None:
-    recordings = sources.read([options.data / "english-words"]).recordings
-    intents = {r.meaning.intent: {"data": [{"sentences": [r.meaning.intent]}]} for r in recordings}
-    model = train(options, "words", {"language": "en", "intents": intents})
-    report("words", share([is_right(r.meaning, model.predict(r.path)) for r in recordings]))
-    accepted("words", model, other_sounds(options))
 
 
 def smart_home(options: argparse.Namespace) -> None:
@@ -165,9 +150,9 @@ def spoken(model: earwise.CommandModel, grammar: Path) -> None:
     scores = earwise.evaluate(model, grammar)
     right = [True] * (scores.commands - len(scores.mistakes)) + [False] * len(scores.mistakes)
     report(f"{grammar.stem} (synthetic voice)", f"{share(right)}; {scores.rejected} rejected")
-    report("Slots", {name: (round(own["recall"], 3), own["count"]) for name, own in scores.slots.items()})
+    report("Slots", {name: (round(slot["recall"], 3), slot["count"]) for name, slot in scores.slots.items()})
     report(
-        "Intents", {name: (round(own["accuracy"], 3), own["count"]) for name, own in scores.intents.items()}
+        "Intents", {name: (round(row["accuracy"], 3), row["count"]) for name, row in scores.intents.items()}
     )
 
 
@@ -198,9 +183,8 @@ if __name__ == "__main__":
     on_coffee = (
         coffee_training,
         coffee_retraining,
-        coffee_presets,
+        coffee_fast,
         coffee,
-        coffee_rejections,
         coffee_interfaces,
     )
-    main(parser, [*on_coffee, words, smart_home, home_assistant, large, arabic])
+    main(parser, [*on_coffee, smart_home, home_assistant, large, arabic])

@@ -44,8 +44,8 @@ def streams(options: argparse.Namespace) -> None:
     model, sets, close = earwise.load(options.work / "default"), Coffee(options.data), Coffee(options.data)
     close.clean = [np.pad(activity.trim(clip), SAMPLE_RATE * 3 // 4) for clip in close.clean]
     waits, heard, spent = [], 0.0, 0.0
-    for own, noise, ratio in [*((sets, *condition) for condition in CONDITIONS), (close, "kitchen", 12)]:
-        clips, stream, results = own.in_one_noise(noise, ratio), model.stream(), []
+    for orders, noise, ratio in [*((sets, *condition) for condition in CONDITIONS), (close, "kitchen", 12)]:
+        clips, stream, results = orders.in_one_noise(noise, ratio), model.stream(), []
         audio, started = np.concatenate([*clips, np.zeros(3 * SAMPLE_RATE, np.float32)]), time.process_time()
         for start in range(0, len(audio), CHUNK_SAMPLES):
             fed = time.perf_counter()
@@ -61,7 +61,7 @@ def streams(options: argparse.Namespace) -> None:
             is_right(t, model.predict(c, SAMPLE_RATE)) for c, t in zip(clips, sets.meanings, strict=True)
         ]
         report(
-            f"{noise} at {ratio} dB" + ", 2 s apart" * (own is close),
+            f"{noise} at {ratio} dB" + ", 2 s apart" * (orders is close),
             f"stream {share(joined)}; files {share(apart)}",
         )
     report("From the detected end, ms (50%, 99%, most)", (1000 * np.percentile(waits, [50, 99, 100])).round())
@@ -155,7 +155,7 @@ def server(options: argparse.Namespace) -> None:
             between = time.perf_counter()
             replies = asyncio.run(post_all(port, bodies))
             times.append((between - started, time.perf_counter() - between))
-            wrong += sum(reply != own for reply, own in zip(replies, expected, strict=True))
+            wrong += sum(reply != wanted for reply, wanted in zip(replies, expected, strict=True))
             sizes.append(process.memory_info().rss // 10**6)
     library, over_http = ROUNDS * len(bodies) / np.sum(times, axis=0)
     report("Clips a second", f"library {library:.0f}, server {over_http:.0f} ({over_http / library:.0%})")
