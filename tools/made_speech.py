@@ -16,7 +16,7 @@ from earwise.data.synthesis.words import Vocabulary
 from earwise.engine.training import clips
 from earwise.grammar.numbers import spoken_forms
 
-UTTERANCES, WRITTEN_SENTENCES = 10_000, 2_400
+UTTERANCES, WRITTEN_SENTENCES = 6_000, 2_400
 WRITER = "distilbert/distilgpt2"
 OPENINGS = (
     *(
