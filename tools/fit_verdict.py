@@ -31,7 +31,7 @@ KINDS = {
     "whisper": ("default", {"encoder": {"name": "openai/whisper-tiny"}}, 0.4),
     "parakeet": ("accurate", {}, 0.25),
 }
-SYNTHETIC, NOISY_SHARE = 900, 0.35
+SYNTHETIC, NOISY_SHARE = 600, 0.35
 TRIALS = ("right", "right", "changed", "changed or cut", "other")
 NUMBER_WORDS = {"oh", *(spoken_forms(number, "en")[0] for number in [*range(20), *range(20, 100, 10)])}
 ARTICLES = {"a", "an", "the"}  # To mistake one of these changes no meaning.
@@ -91,8 +91,8 @@ def grammar_around(words, others, near, is_number, rng):
     )
 
 
-def trials(model, spoken):
-    """For each trial that finds a sentence: its kind, whether that was said, and the tokens' scores."""
+def trials(spoken):
+    """Each as its kind, the words that are said, their speech, and a grammar."""
     sentences = [words for words, _ in spoken if words]
     near = NearWords({word for words in sentences for word in words} | set(made_speech.rare_words()[::6]))
     for number, (words, speech) in enumerate(progress.track(spoken, "Listening", len(spoken))):
@@ -110,12 +110,7 @@ def trials(model, spoken):
                     else range(1, 7),
                     rng,
                 )
-            ranking = model.with_grammar(grammar_around(listed, sentences, near, is_number, rng)).scorer.rank(
-                speech, None
-            )
-            if ranking:
-                is_right = letters(ranking[0].text) == letters(" ".join(words))
-                yield str(kind), is_right, ranking[0].evidence.tokens
+            yield str(kind), words, speech, grammar_around(listed, sentences, near, is_number, rng)
 
 
 def letters(text):
