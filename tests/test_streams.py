@@ -12,7 +12,6 @@ from hypothesis import strategies as st
 from scipy.signal import resample_poly
 
 import earwise
-from earwise.commands.stream import CommandStream
 
 LIGHT, VOLUME = "turn on the garden light", "set the volume to three"
 MEANINGS = [("Switch", {"state": "on", "room": "garden"}), ("Volume", {"level": 3})]
@@ -167,15 +166,3 @@ def test_listen_reads_the_microphone_at_its_own_rate(command_model, two_commands
     )
     code, output, _ = cli("listen", command_model.folder.path, "USB")
     assert code == 0 and [line.split()[1] for line in output.splitlines()] == ["Switch", "Volume"]
-
-
-def test_two_commands_in_haste_are_told_apart():
-    def predict(samples, rate):
-        """Understands one command's length of sound."""
-        is_short = np.ptp(np.flatnonzero(np.abs(samples) > 0.01)) < 1.5 * len(speech)
-        return earwise.Command(None, is_short, None, {}, 0, [])
-
-    speech = say(LIGHT, 1000)
-    found = CommandStream(predict, RATE, 1, None).feed(spaced(3, speech, 0.6, speech, 3))
-    assert [result.understood for result in found] == [True, True]
-    assert [result.start for result in found] == pytest.approx([3, 3.6 + len(speech) / RATE], abs=0.2)

@@ -33,6 +33,7 @@ KINDS = {
 }
 SYNTHETIC, NOISY_SHARE = 600, 0.35
 TRIALS = ("right", "right", "changed", "changed or cut", "other")
+TRIAL_WEIGHTS = {"other": 4, "household": 4}  # A microphone hears far more of these than of commands.
 NUMBER_WORDS = {"oh", *(spoken_forms(number, "en")[0] for number in [*range(20), *range(20, 100, 10)])}
 ARTICLES = {"a", "an", "the"}  # To mistake one of these changes no meaning.
 
@@ -117,10 +118,18 @@ def letters(text):
     return [character for character in text.lower() if character.isalnum()]
 
 
+def outcomes(model, spoken):
+    """For each trial with an answer: its kind, whether that is what was said, and the evidence."""
+    for kind, words, speech, grammar in trials(spoken):
+        for best in model.with_grammar(grammar).scorer.rank(speech, None)[:1]:
+            yield kind, letters(best.text) == letters(" ".join(words)), best.evidence
+
+
 def fit(found):
-    rows = [verdict.features(tokens) for _, _, tokens in found]
-    fitted = LogisticRegression(C=1, max_iter=1_000).fit(
-        [list(row.values()) for row in rows], [right for _, right, _ in found]
+    kinds, is_right, evidence = zip(*found, strict=True)
+    rows = [verdict.features(each) for each in evidence]
+    fitted = LogisticRegression(C=3, max_iter=2_000).fit(
+        [list(row.values()) for row in rows], is_right, [TRIAL_WEIGHTS.get(kind, 1) for kind in kinds]
     )
     weights = dict(zip(rows[0], fitted.coef_[0].round(3).tolist(), strict=True))
     return {"bias": round(float(fitted.intercept_[0]), 3), "weights": weights}
@@ -138,7 +147,7 @@ def main(data, kinds):
     spoken, fitted = clips(data), json.loads(verdict.FITTED.read_text())
     for kind in kinds:
         chosen = [clip for number, clip in enumerate(spoken) if generator(number).random() < KINDS[kind][2]]
-        fitted[kind] = fit(list(trials(model_of(kind), chosen)))
+        fitted[kind] = fit(outcomes(model_of(kind), chosen))
         verdict.FITTED.write_text(json.dumps(fitted, indent=2) + "\n")
 
 

@@ -11,12 +11,14 @@ from earwise.commands import verdict
 from earwise.commands.search import Search, SearchOptions, Sentence
 from earwise.commands.slot_decoders import SlotDecoders, SlotScores
 from earwise.commands.token_automaton import TokenAutomaton
-from earwise.commands.verdict import Evidence, TokenScores
+from earwise.commands.verdict import Evidence, LetterScores, TokenScores
 from earwise.core.labels import Meaning, fold
 from earwise.engine.description import Commands
 from earwise.engine.frontend import Frontend
+from earwise.engine.recognisers import letters
 from earwise.engine.recognisers.interface import Decoding, Recogniser, greedy_tokens
 from earwise.grammar import lists
+from earwise.grammar.numbers import in_english_words
 from earwise.grammar.phrasebook import Phrasebook
 
 RANKED = 4  # meanings
@@ -127,7 +129,8 @@ class Scorer:
             np.logaddexp.reduce(list(totals.values())),
         )
         slot_log_odds = scores.log_odds(ranked[0].reading.meaning) if scores else None
-        evidence = Evidence(self._token_scores(ranked[0], decoding), slot_log_odds)
+        tokens = self._token_scores(ranked[0], decoding, totals[ranked[0]] - overall)
+        evidence = Evidence(tokens, _letter_scores(ranked[0], decoding), slot_log_odds)
         # The verdict is the chance that the clip is a sentence of the grammar. Rival meanings share that.
         chance = verdict.confidence(self._job.verdict, evidence)
         return [
@@ -140,7 +143,7 @@ class Scorer:
             for sentence in ranked[:RANKED]
         ]
 
-    def _token_scores(self, sentence: Sentence, decoding: Decoding) -> TokenScores:
+    def _token_scores(self, sentence: Sentence, decoding: Decoding, log_share: float) -> TokenScores:
         assert self._recogniser
         vocabulary = self._recogniser.vocabulary
         tokens = (*sentence.tokens, vocabulary.end)
@@ -152,7 +155,19 @@ class Scorer:
         for start, end in sentence.reading.free_spans:
             ends = np.array([len(vocabulary.text(tokens[: length + 1])) for length in range(len(tokens) - 1)])
             is_judged[:-1] &= (ends <= start) | (ends > end)
-        return TokenScores(log_probs[is_judged], best_log_probs[is_judged])
+        return TokenScores(log_probs[is_judged], best_log_probs[is_judged], log_share)
+
+
+def _letter_scores(sentence: Sentence, decoding: Decoding) -> LetterScores | None:
+    if (log_probs := decoding.letter_log_probs()) is None:
+        return None
+    text, position, labels = sentence.reading.text, 0, []
+    for start, end in sentence.reading.free_spans:
+        labels += [letters.labels_of(in_english_words(text[position:start])), np.array([letters.ANYTHING])]
+        position = end
+    labels.append(letters.labels_of(in_english_words(text[position:])))
+    written = np.concatenate(labels)
+    return LetterScores(letters.frame_costs(log_probs, written), len(written), letters.count_heard(log_probs))
 
 
 def _confidence(candidate: Candidate) -> float:

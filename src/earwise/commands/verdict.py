@@ -1,6 +1,7 @@
 """One confidence from all the evidence for a meaning, whether the model was built or trained."""
 
 import json
+import math
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,11 +18,22 @@ class TokenScores:
 
     log_probs: np.ndarray
     best_log_probs: np.ndarray  # of the token that it would have chosen freely
+    log_share: float  # of the sentence's meaning, among all meanings that the search found
+
+
+@dataclass(frozen=True)
+class LetterScores:
+    """How well the letter head agrees with a sentence."""
+
+    frame_costs: np.ndarray
+    written: int  # letters in the sentence
+    heard: int  # letters that it would have spelled freely
 
 
 @dataclass(frozen=True)
 class Evidence:
     tokens: TokenScores | None = None  # if the recogniser was asked
+    letters: LetterScores | None = None  # if that has a letter head
     slot_log_odds: float | None = None  # if there are slot decoders, and they were taught the meaning
 
 
@@ -30,13 +42,29 @@ def fitted_for(layout: RecogniserLayout) -> Verdict:
     return Verdict(**json.loads(FITTED.read_bytes())["adapted-whisper" if is_adapted else layout.kind])
 
 
-def features(tokens: TokenScores) -> dict[str, float]:
-    return {"log_prob": float(tokens.log_probs.sum())}
+def features(evidence: Evidence) -> dict[str, float]:
+    """A near miss is right but for one word, so the worst token and the worst frame count by themselves."""
+    tokens, letters = evidence.tokens, evidence.letters
+    assert tokens
+    values = {
+        "mean_log_prob": tokens.log_probs.mean(),
+        "worst_log_ratio": (tokens.log_probs - tokens.best_log_probs).min(),
+        "end_log_prob": tokens.log_probs[-1],
+        "log_length": math.log(len(tokens.log_probs)),
+        "log_share": tokens.log_share,
+    }
+    if letters:
+        values |= {
+            "cost_per_letter": letters.frame_costs.sum() / max(letters.written, 1),
+            "worst_frame_cost": letters.frame_costs.max(),
+            "inverse_letters_heard": 1 / (1 + letters.heard),
+        }
+    return {name: float(value) for name, value in values.items()}
 
 
 def confidence(verdict: Verdict | None, evidence: Evidence) -> float:
     log_odds = evidence.slot_log_odds or 0.0
     if verdict and evidence.tokens:
-        values = features(evidence.tokens)
+        values = features(evidence)
         log_odds = verdict.bias + sum(weight * values[name] for name, weight in verdict.weights.items())
     return float(0.5 + 0.5 * np.tanh(log_odds / 2))

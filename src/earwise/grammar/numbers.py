@@ -56,6 +56,12 @@ def digit_forms(number: float, language: str, ordinal: bool = False) -> list[str
     return list(dict.fromkeys([bare, grouped, bare + suffix]))
 
 
+def in_english_words(text: str) -> str:
+    """With its digits and percent signs as they are most often said."""
+    spelled = re.sub(r"\d{1,9}(?:\.\d{1,3})?", lambda digits: spoken_forms(float(digits[0]), "en")[0], text)
+    return spelled.replace("%", " percent")
+
+
 @cache
 def _engine(language: str) -> RbnfEngine:
     """The rules of the region, as for "de-ch", or else those of the language."""

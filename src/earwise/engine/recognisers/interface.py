@@ -29,6 +29,10 @@ class Decoding(ABC):
         """The same for some tokens only. To save time, it may overrate them all by one amount."""
         return self.log_probs([prefix])[0][tokens]
 
+    def letter_log_probs(self) -> np.ndarray | None:
+        """[frames, letters.LABELS], if the recogniser has a CTC head that spells the clip."""
+        return None
+
 
 class Recogniser(ABC):
     """Safe to share between threads."""

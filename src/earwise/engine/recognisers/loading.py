@@ -46,4 +46,7 @@ def _whisper(folder: Folder, layout: WhisperLayout, shared: Frontend, threads: i
     if "prompt.safetensors" in roles:
         prompt = list(safetensors.numpy.load(folder.read("prompt.safetensors"))["past"])
     memory, decoder, output = map(graph, ("memory.onnx", "decoder.onnx", "vocabulary.onnx"))
-    return Whisper(layout, vocabulary, frontend, not has_encoder, memory, decoder, output, prompt)
+    letter_head = graph("letters.onnx") if layout.is_adapted else None
+    return Whisper(
+        layout, vocabulary, frontend, not has_encoder, memory, decoder, output, prompt, letter_head
+    )

@@ -34,10 +34,11 @@ class Whisper(Recogniser):
         decoder: Graph,
         output: Graph,
         prompt: Past | None = None,
+        letter_head: Graph | None = None,
     ) -> None:
         self.layout, self.vocabulary = layout, vocabulary
         self._frontend, self._shares_frames = frontend, shares_frames
-        self.memory, self.decoder, self.output = memory, decoder, output
+        self.memory, self.decoder, self.output, self.letter_head = memory, decoder, output, letter_head
         empty = np.zeros((1, layout.heads, 0, layout.width // layout.heads), np.float32)
         self.prompt = prompt or [empty] * 2 * layout.layers  # one that is already read
         self.prompt_tokens: Tokens = ()  # one that is read with each clip
@@ -91,7 +92,8 @@ class Whisper(Recogniser):
 class _Tree(Decoding):
     def __init__(self, whisper: Whisper, frames: np.ndarray, max_tokens: int) -> None:
         self._whisper, self._start, self.max_tokens = whisper, tuple(whisper.layout.start), max_tokens
-        parts = whisper.memory(frames=frames[None])
+        self._frames = frames[None]
+        parts = whisper.memory(frames=self._frames)
         self._memory, self.past = (
             {f"memory{index}": part[None] for index, part in enumerate(parts)},
             whisper.prompt,
@@ -141,6 +143,10 @@ class _Tree(Decoding):
         logits[is_rare] = rare_logits = self._whisper.embeddings(tokens[is_rare]) @ state
         peak = rare_logits.max(initial=total)
         return logits - (peak + np.log(np.exp(rare_logits - peak).sum() + np.exp(total - peak)))
+
+    def letter_log_probs(self) -> np.ndarray | None:
+        head = self._whisper.letter_head
+        return head(frames=self._frames)[0] if head else None
 
     def _run(
         self, tokens: Sequence[int], positions: Sequence[int], mask: np.ndarray

@@ -96,6 +96,8 @@ class WhisperCheckpoint:
             "tokenizer.json": lambda: compact_tokenizer(self.name),
         }
         files = {role: self._cached(role, make) for role, make in makers.items()}
+        if self.is_adapted:
+            files["letters.onnx"] = LETTER_HEAD
         return Pretrained(layout, {"recogniser-encoder.onnx": self.encoder(), **files})
 
     @property
