@@ -37,5 +37,5 @@ def numbers(start, stop, **more):
 @cache
 def say_clearly(text):
     return np.pad(
-        piper.speak(f"{text}.", CLEAR_VOICE, "en-us", False, np.random.default_rng(CLEAR_SEED)), 4_000
+        piper.speak(f"{text}.", CLEAR_VOICE, "en", False, np.random.default_rng(CLEAR_SEED)), 4_000
     )
