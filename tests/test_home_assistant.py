@@ -214,7 +214,7 @@ def test_speech_comes_back_as_a_sentence_and_then_as_an_intent(command_model, gr
             assert (
                 Meaning(reply["name"], {slot["name"]: slot["value"] for slot in reply["entities"]}) == found
             )
-        assert transcribe(uri, say("my uncle keeps bees on the roof", 1000)).data["text"] == ""
+        assert transcribe(uri, say("my uncle keeps bees on the roof", 1000)).data["text"] == "..."
         assert exchange(uri, Transcript("")).type == "not-recognized"
         assert "limit" in exchange(uri, AudioChunk(RATE, 2, 1, bytes(20 * RATE))).data["text"]
         assert "malformed" in exchange(uri, Event("audio-chunk")).data["text"]

@@ -1,7 +1,8 @@
 """`earwise serve`: the server."""
 
 from functools import partial
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Literal
 
 import typer
 
@@ -22,6 +23,26 @@ def serve(
         str | None,
         typer.Option(metavar="URI", help="Also serve Home Assistant, as at tcp://127.0.0.1:10300."),
     ] = None,
+    fallback: Annotated[
+        str | None,
+        typer.Option(
+            metavar="sorry|empty|text|URI",
+            help="What Wyoming does with speech that is no command. By default, the agent says sorry.",
+        ),
+    ] = None,
+    no_announce: Annotated[
+        bool, typer.Option("--no-announce", help="Do not announce Wyoming to the network by zeroconf.")
+    ] = False,
+    log: Annotated[
+        Literal["commands", "transcripts", "off"],
+        typer.Option(
+            help="A line for each command. With transcripts, it has the words of rejected clips too."
+        ),
+    ] = "commands",
+    keep_clips: Annotated[
+        Path | None, typer.Option(metavar="FOLDER", help="Keep what is said, with a table to label.")
+    ] = None,
+    max_clips: Annotated[int | None, typer.Option(min=1, help="In that folder. By default 500.")] = None,
     no_key: Annotated[bool, typer.Option("--no-key", help="Let other machines in without a key.")] = False,
     max_mb: Annotated[
         float | None, typer.Option(min=0.001, help="Of a request. By default 25, or 500 for calls.")
@@ -39,11 +60,13 @@ def serve(
     with needs_extra("serve"):
         from earwise.apps.server import app, running
         from earwise.apps.server.service import Limits, Service
+    chosen_fallback = running.chosen_fallback(fallback, wyoming)
     load = partial(earwise.load, model, preset=preset, language=language, **thresholds(threshold))
     watcher, loaded = Watcher(model, load), load()
     job = app.JOBS[job_of(loaded)]
     limits = Limits(max_mb or job.DEFAULT_MEGABYTES, max_seconds or job.DEFAULT_SECONDS, max_queue, max_open)
-    service = Service(loaded, limits)
+    history = running.chosen_history(job_of(loaded), log, keep_clips, max_clips)
+    service = Service(loaded, limits, history=history)
     del loaded  # An edit then frees the first model's memory.
     with watcher.running(service.live.replace):
-        running.serve(service, host, port, wyoming, no_key)
+        running.serve(service, host, port, wyoming, no_key, chosen_fallback, announce=not no_announce)

@@ -7,7 +7,9 @@ from fastapi.responses import JSONResponse
 
 from earwise.apps import intent_names
 from earwise.apps.server import bodies, lists
-from earwise.apps.server.queries import Threshold
+from earwise.apps.server.attempts import Attempt
+from earwise.apps.server.history import as_requested
+from earwise.apps.server.queries import Threshold, with_threshold
 from earwise.apps.server.service import Service
 from earwise.audio import decoding
 from earwise.commands.model import CommandModel
@@ -28,14 +30,15 @@ def routes(service: Service[CommandModel]) -> APIRouter:
         Only `intents` are understood, if they are given, as in `Yes,No`. With `transcribe`, a clip that is
         not understood has its `text` too.
         """
-        model = service.model
+        model = with_threshold(service.model, threshold)
         wanted = model.checked_intents(intent_names.parse(intents))
 
         def work() -> Command:
             samples = decoding.read(body, max_seconds=service.limits.seconds)
-            return model.predict(
-                samples, decoding.SAMPLE_RATE, intents=wanted, transcribe=transcribe, threshold=threshold
-            )
+            needs_text = transcribe or service.history.needs_transcripts
+            result = model.predict(samples, decoding.SAMPLE_RATE, intents=wanted, transcribe=needs_text)
+            service.record(Attempt("http", model, result, samples))
+            return as_requested(result, transcribe)
 
         async with bodies.received(request, service) as body:
             return JSONResponse((await service.run(work)).to_dict())

@@ -10,8 +10,9 @@ import uvicorn
 from starlette.types import ASGIApp
 from uvicorn.protocols.http.auto import AutoHTTPProtocol
 
-from earwise.apps.server import wyoming
+from earwise.apps.server import access, announcing, wyoming
 from earwise.apps.server.connections import Connection, Connections, tracked
+from earwise.apps.server.fallback import Fallback
 from earwise.apps.server.service import Service
 from earwise.apps.server.sockets import MAX_MESSAGE_BYTES
 
@@ -20,7 +21,13 @@ class Server(uvicorn.Server):
     """uvicorn gets no listeners, because `Connections` accepts for it."""
 
     def __init__(
-        self, app: ASGIApp, service: Service, web: socket.socket, assistant: socket.socket | None = None
+        self,
+        app: ASGIApp,
+        service: Service,
+        web: socket.socket,
+        assistant: socket.socket | None = None,
+        fallback: Fallback | None = None,
+        announce: bool = False,
     ) -> None:
         config = uvicorn.Config(
             tracked(app, service.limits),
@@ -31,6 +38,7 @@ class Server(uvicorn.Server):
         )
         super().__init__(config)
         self._service, self._web, self._assistant = service, web, assistant
+        self._fallback, self._announce = fallback or Fallback(), announce
         self._connections = Connections(service.limits)
         self._wyoming_clients: set[asyncio.Task[None]] = set()
 
@@ -41,6 +49,9 @@ class Server(uvicorn.Server):
         if self._assistant:
             accepting = accept(self._assistant, self._wyoming, limits.idle_seconds)
             self._accepting.append(asyncio.create_task(accepting))
+            host, port = self._assistant.getsockname()[:2]
+            if self._announce and not access.is_loopback(host):
+                self._accepting.append(asyncio.create_task(announcing.announce(host, port)))
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         await _cancel(*self._accepting)
@@ -63,7 +74,8 @@ class Server(uvicorn.Server):
     def _wyoming(self, connection: Connection) -> asyncio.Protocol:
         def connected(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
             # Given a coroutine, Python 3.11 would start the task itself, and log its cancellation as a crash.
-            client = asyncio.create_task(wyoming.connected(self._service, connection, reader, writer))
+            serving = wyoming.connected(self._service, self._fallback, connection, reader, writer)
+            client = asyncio.create_task(serving)
             self._wyoming_clients.add(client)
             client.add_done_callback(self._wyoming_clients.discard)
 

@@ -1,4 +1,4 @@
-"""What all protocols share: the model, its workers, the limits and the metrics."""
+"""What all protocols share: the model, its workers, the limits, the metrics and the history."""
 
 import asyncio
 from collections.abc import Callable, Iterator
@@ -11,7 +11,8 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Proc
 
 from earwise.api.loading import job_of
 from earwise.apps.live.model import LiveModel, M
-from earwise.commands.results import Command
+from earwise.apps.server.attempts import Attempt
+from earwise.apps.server.history import History
 from earwise.core.cores import cores
 
 T = TypeVar("T")
@@ -59,9 +60,11 @@ class Semaphore:
 
 
 class Service(Generic[M]):
-    def __init__(self, model: M, limits: Limits, workers: int | None = None) -> None:
+    def __init__(
+        self, model: M, limits: Limits, workers: int | None = None, history: History | None = None
+    ) -> None:
         self.live, self.job = LiveModel(model), job_of(model)
-        self.limits, self.registry = limits, CollectorRegistry()
+        self.limits, self.history, self.registry = limits, history or History(), CollectorRegistry()
         self._workers = ThreadPoolExecutor(workers or cores(), "earwise")
         self._editor = ThreadPoolExecutor(1, "earwise-lists")
         ProcessCollector(registry=self.registry)
@@ -98,8 +101,9 @@ class Service(Generic[M]):
             with self._seconds.time():
                 return work()
 
-        result = await asyncio.wrap_future(self._workers.submit(timed))
-        for answer in result if isinstance(result, list) else [result]:
-            if isinstance(answer, Command):
-                self._commands.labels(str(answer.understood).lower()).inc()
-        return result
+        return await asyncio.wrap_future(self._workers.submit(timed))
+
+    def record(self, attempt: Attempt, remark: str | None = None) -> None:
+        """Count a command and add it to the history. This may write files, so it belongs on a worker."""
+        self._commands.labels(str(attempt.result.understood).lower()).inc()
+        self.history.add(attempt, remark)

@@ -2,6 +2,7 @@
 
 import asyncio
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import Any, Literal
 
@@ -12,6 +13,7 @@ from earwise.api.streaming import StreamOptions, open_stream
 from earwise.apps import intent_names
 from earwise.apps.server import queries
 from earwise.apps.server.service import Refusal, Service
+from earwise.apps.server.stream_history import StreamHistory
 from earwise.audio.decoding import SAMPLE_RATE
 from earwise.core.documents import Record, validate
 from earwise.core.errors import EarwiseError, SettingsError, explain
@@ -62,8 +64,17 @@ async def listen(socket: WebSocket, service: Service) -> None:
 
 async def _relay(socket: WebSocket, query: _Options, service: Service) -> None:
     """The next message is read when the last is done, which holds back a client that sends too fast."""
-    model = service.model
-    stream = open_stream(queries.with_threshold(model, query.threshold), query.for_stream())
+    model, options = service.model, query.for_stream()
+    transcribe = options.transcribe or service.history.needs_transcripts
+    stream = open_stream(
+        queries.with_threshold(model, query.threshold), replace(options, transcribe=transcribe)
+    )
+    history = StreamHistory(service, stream, options) if service.job == "commands" else None
+
+    def work(order: _Order | None, chunk: bytes | None) -> list[Any]:
+        results = (_obey(stream, order) if order else stream.feed(chunk)) or []
+        return history.add(chunk, results) if history else results
+
     await socket.send_json({"type": "ready"})
     while True:
         try:
@@ -78,8 +89,7 @@ async def _relay(socket: WebSocket, query: _Options, service: Service) -> None:
             model = service.model
             stream.model = queries.with_threshold(model, query.threshold)
         order = _order(message["text"]) if message.get("bytes") is None else None
-        work = partial(_obey, stream, order) if order else partial(stream.feed, message["bytes"])
-        for result in await service.run(work) or []:
+        for result in await service.run(partial(work, order, message.get("bytes"))):
             await socket.send_json({"type": "result"} | result.to_dict())
         if stream.in_speech != was_speaking:
             await socket.send_json({"type": "speech", "active": stream.in_speech})

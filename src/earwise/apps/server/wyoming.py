@@ -4,48 +4,36 @@ import asyncio
 import math
 from contextlib import closing, suppress
 from importlib import metadata
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from wyoming import info
-from wyoming.asr import Transcript
+from wyoming.asr import Transcribe, Transcript
 from wyoming.audio import AudioChunk
 from wyoming.error import Error
-from wyoming.event import Event, async_read_event, async_write_event
-from wyoming.intent import Entity, Intent, NotRecognized
+from wyoming.event import Event, async_write_event
 
+from earwise.apps.server import intent_service, wyoming_events
+from earwise.apps.server.attempts import Attempt, meaning_of
 from earwise.apps.server.connections import Connection
+from earwise.apps.server.fallback import Fallback
 from earwise.apps.server.service import Refusal, Service
+from earwise.audio import decoding
 from earwise.commands.model import CommandModel
 from earwise.core.errors import AudioError, EarwiseError, TooLong
-from earwise.core.labels import FROM_CONTEXT, NO_INTENT, Meaning
-
-MAX_EVENT_BYTES = 4 * 2**20
-MAX_TEXT_CHARACTERS = 2_000
-
-
-class _Bounded:
-    """The protocol lets a client state any length."""
-
-    def __init__(self, reader: asyncio.StreamReader) -> None:
-        self._reader, self.readline = reader, reader.readline
-
-    async def readexactly(self, count: int) -> bytes:
-        if count > MAX_EVENT_BYTES:
-            raise Refusal(413, f"An event is over the limit of {MAX_EVENT_BYTES:,} bytes.")
-        return await self._reader.readexactly(count)
 
 
 async def connected(
     service: Service[CommandModel],
+    fallback: Fallback,
     connection: Connection,
     reader: asyncio.StreamReader,
     writer: asyncio.StreamWriter,
 ) -> None:
-    client, bounded = _Client(service), cast(asyncio.StreamReader, _Bounded(reader))
+    client = _Client(service, fallback)
 
     async def read() -> Event | None:
-        return await asyncio.wait_for(async_read_event(bounded), service.limits.idle_seconds)
+        return await asyncio.wait_for(wyoming_events.read(reader), service.limits.idle_seconds)
 
     async def write(event: Event) -> None:
         await asyncio.wait_for(async_write_event(event, writer), service.limits.idle_seconds)
@@ -62,13 +50,13 @@ async def connected(
                     event = await read()
         except (Refusal, EarwiseError) as error:
             await write(Error(str(error)).event())
-        except (KeyError, TypeError, AttributeError) as error:  # how the package meets a malformed event
+        except wyoming_events.MALFORMED as error:
             await write(Error(f"The event is malformed: {error!r}.").event())
 
 
 class _Client:
-    def __init__(self, service: Service[CommandModel]) -> None:
-        self._service = service
+    def __init__(self, service: Service[CommandModel], fallback: Fallback) -> None:
+        self._service, self._fallback, self._request = service, fallback, Transcribe()
         self._audio, self._format = bytearray(), (0, 0, 0)
 
     async def answer(self, event: Event) -> Event | None:
@@ -76,17 +64,25 @@ class _Client:
         match event.type:
             case "describe":
                 return _describe(model).event()
+            case "transcribe":
+                self._request = Transcribe(
+                    language=event.data.get("language"), context=event.data.get("context")
+                )
             case "audio-start":
                 self._audio.clear()
             case "audio-chunk":
                 self._add(AudioChunk.from_event(event))
             case "audio-stop":
-                audio, self._audio = self._audio, bytearray()
-                text = await self._transcribe(model, audio) if audio else ""
+                audio, request = AudioChunk(*self._format, bytes(self._audio)), self._request
+                self._audio, self._request = bytearray(), Transcribe()
+                text = await self._transcribe(model, audio, request) if audio.audio else ""
                 return Transcript(text, language=model.folder.description.language).event()
             case "transcript" | "recognize":  # Home Assistant sends the first; the protocol names the second.
                 text, context = event.data["text"], event.data.get("context") or {}
-                return await self._service.run(lambda: self._recognise(model, text, context))
+                history = self._service.history
+                return await self._service.run(
+                    lambda: intent_service.answer(model.phrasebook, text, context, history)
+                )
         return None
 
     def _add(self, chunk: AudioChunk) -> None:
@@ -98,31 +94,38 @@ class _Client:
         if len(self._audio) > min(limits.seconds * math.prod(layout), limits.megabytes * 1e6):
             raise TooLong(f"The audio is over the limit of {limits.seconds:g} s or {limits.megabytes:g} MB.")
 
-    async def _transcribe(self, model: CommandModel, audio: bytearray) -> str:
-        rate, width, channels = self._format
-        frames = len(audio) // (width * channels)
-        samples = np.frombuffer(audio, f"<i{width}", frames * channels).reshape(frames, channels)
-        result = await self._service.run(lambda: model.predict(samples, rate))
-        if not result.understood:
-            return ""
-        meaning = Meaning(result.intent or NO_INTENT, result.slots)
-        wanted = meaning.with_response(result.response)
-        # Recordings can teach a meaning that the grammar has no sentence for.
-        return await self._service.run(lambda: model.phrasebook.sentence(wanted)) or str(meaning)
+    async def _transcribe(self, model: CommandModel, audio: AudioChunk, request: Transcribe) -> str:
+        service = self._service
+        transcribe = service.history.needs_transcripts or self._fallback.target == "text"
 
-    def _recognise(self, model: CommandModel, text: str, context: dict[str, Any]) -> Event:
-        is_short = len(text) <= MAX_TEXT_CHARACTERS
-        meanings = model.phrasebook.meanings(text) if is_short else []
-        meanings = [meaning.with_response(None) for meaning in meanings]
-        if len({meaning.key for meaning in meanings}) != 1:
-            return NotRecognized(context=context).event()
-        entities = []
-        for name, value in meanings[0].slots.items():
-            # Without its area, "the lights in here" would switch every light.
-            if value == FROM_CONTEXT and context.get(name) is None:
-                return NotRecognized(f"I do not know which {name} you mean.", context).event()
-            entities.append(Entity(name, context[name] if value == FROM_CONTEXT else value))
-        return Intent(meanings[0].intent, entities, context=context).event()
+        def hear() -> tuple[Attempt, str | None]:
+            attempt = _attempt(model, audio, transcribe)
+            if attempt.result.understood:
+                return attempt, _sentence(attempt)
+            # Nobody needs an answer after a false wake word, and a recogniser makes up words for noise.
+            return attempt, None if attempt.has_speech else ""
+
+        (attempt, text), remark = await service.run(hear), None
+        if text is None:
+            text, remark = await self._fallback.answer(attempt, audio, request)
+        await service.run(lambda: service.record(attempt, remark))
+        return text
+
+
+def _attempt(model: CommandModel, audio: AudioChunk, transcribe: bool) -> Attempt:
+    count = len(audio.audio) // (audio.width * audio.channels)
+    frames = np.frombuffer(audio.audio, f"<i{audio.width}", count * audio.channels)
+    samples = decoding.read(
+        frames.reshape(count, audio.channels), audio.rate, max_seconds=decoding.MAX_CLIP_SECONDS
+    )
+    result = model.predict(samples, decoding.SAMPLE_RATE, transcribe=transcribe)
+    return Attempt("wyoming", model, result, samples)
+
+
+def _sentence(attempt: Attempt) -> str:
+    """Recordings can teach a meaning that the grammar has no sentence for, which is then given as labels."""
+    meaning = meaning_of(attempt.result)
+    return attempt.model.phrasebook.sentence(meaning.with_response(attempt.result.response)) or str(meaning)
 
 
 def _describe(model: CommandModel) -> info.Info:
