@@ -28,13 +28,16 @@ class Phrasebook:
 
     def meanings(self, text: str) -> list[Meaning]:
         """The ways in which the grammar reads a text, of which listed values come before free text."""
+        meanings = (reading.meaning for reading in self._whole_readings(text))
+        return sorted({meaning.key: meaning for meaning in meanings}.values(), key=str)
+
+    def _whole_readings(self, text: str) -> list[Reading]:
         whole = (
             done
             for reading in self._read(text, self._start)
             for done in readings.finished(self.automaton, reading)
         )
-        meanings = (reading.meaning for reading in readings.preferred(whole, self.grammar.is_home))
-        return sorted({meaning.key: meaning for meaning in meanings}.values(), key=str)
+        return readings.preferred(whole, self.grammar.is_home)
 
     def can_go_on(self, text: str, intents: Collection[str] | None) -> bool:
         """Whether a sentence of the intents can go on from the text with more than a skip word."""
@@ -60,22 +63,31 @@ class Phrasebook:
             found = heapq.nsmallest(MAX_READINGS, longer, key=lambda reading: reading.free_characters)
         return found
 
-    def sentence(self, meaning: Meaning) -> str | None:
-        """If possible, one that can be read in no other way. None if the grammar lacks the meaning."""
-        return self._sentence(
-            fold(meaning.intent), tuple((fold(name), value) for name, value in meaning.slots.items())
-        )
+    def sentence(self, meaning: Meaning, heard: str | None = None) -> str | None:
+        """If possible, one that can be read in no other way. None if the grammar lacks the meaning.
 
-    def _find_sentence(self, intent: str, slots: tuple[tuple[str, Value], ...]) -> str | None:
+        The template of the text that was `heard` is tried first. A Home Assistant of another release lacks
+        some of our templates, and this way it never gets one of those for a sentence that it knows.
+        """
+        slots = tuple((fold(name), value) for name, value in meaning.slots.items())
+        said = frozenset(reading.template for reading in self._whole_readings(heard)) if heard else None
+        return self._sentence(fold(meaning.intent), slots, said or frozenset())
+
+    def _find_sentence(
+        self, intent: str, slots: tuple[tuple[str, Value], ...], said: frozenset[tree.Template | None]
+    ) -> str | None:
         first, wanted = None, Meaning(intent, dict(slots))
-        for text in self._sentences(intent, wanted.slots):
+        templates = (template for template in self.grammar.templates if fold(template.intent) == intent)
+        for text in self._sentences(
+            sorted(templates, key=lambda template: template not in said), wanted.slots
+        ):
             if [meaning.key for meaning in self.meanings(text)] == [wanted.key]:
                 return text
             first = first or text
         return first
 
-    def _sentences(self, intent: str, wanted: dict[str, Value]) -> Iterator[str]:
-        """One for each template that can mean what is wanted."""
+    def _sentences(self, templates: list[tree.Template], wanted: dict[str, Value]) -> Iterator[str]:
+        """One for each of the templates that can mean what is wanted."""
 
         @cache
         def phrases(node: tree.Node) -> Phrases:
@@ -108,7 +120,7 @@ class Phrasebook:
                 else str(plain(number))
             )
 
-        for template in (template for template in self.grammar.templates if fold(template.intent) == intent):
+        for template in templates:
             for said, text in phrases(template.body).items():
                 fixed = {
                     fold(name): fold(value)

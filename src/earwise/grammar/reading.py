@@ -9,6 +9,8 @@ from earwise.grammar.automaton import FINAL, Automaton, Fill, Place, Step
 from earwise.grammar.spelling import splits_a_word
 from earwise.grammar.tree import Template
 
+VERBATIM_INTENT = "HomeSentence"  # of a home's sentence triggers and answers, which go back word for word
+
 _AROUND_FREE_TEXT = " .,!?:;…\"'-"
 _BEFORE_FREE_TEXT = re.compile(rf"(?:(?!-\d)[{_AROUND_FREE_TEXT}])*")  # A number keeps its sign.
 
@@ -91,12 +93,14 @@ def finished(automaton: Automaton, reading: Reading) -> list[Reading]:
 def preferred(readings: Iterable[Reading], is_home: bool) -> list[Reading]:
     """Of the readings of one text, those with the least free text, and then with no numbers run together.
 
-    Home Assistant then takes the longest device name: "the kitchen lamp" before "the lamp" in the kitchen.
+    Home Assistant then takes a sentence trigger, or else the longest device name: "the kitchen lamp" before
+    "the lamp" in the kitchen.
     """
 
-    def rank(reading: Reading) -> tuple[int, int, int]:
+    def rank(reading: Reading) -> tuple[int, int, bool, int]:
         name = str(reading.meaning.slots.get(DEVICE_SLOT, "")) if is_home else ""
-        return reading.free_characters, reading.joined_numbers, -len(name)
+        is_built_in = is_home and reading.meaning.intent != VERBATIM_INTENT
+        return reading.free_characters, reading.joined_numbers, is_built_in, -len(name)
 
     ranked = [(rank(reading), reading) for reading in readings]
     best = min((order for order, _ in ranked), default=None)

@@ -3,7 +3,7 @@
 import unicodedata
 from pathlib import Path
 
-from earwise.core.documents import read_yaml
+from earwise.core.documents import read_yaml, validate
 from earwise.core.errors import SourceError, some
 from earwise.core.settings import language_tag, primary
 from earwise.grammar import responses, sampling, tree
@@ -16,17 +16,24 @@ def read(paths: list[Path], language: str | None) -> tree.Grammar:
         with other_formats.named_on_failure(path):
             documents[path] = read_yaml(path)
     in_rhino = [path for path, document in documents.items() if {"context", "expressions"} & set(document)]
-    homes = [path for path, document in documents.items() if home.KEYS & set(document)]
-    if homes[1:]:
+    homes = {
+        path: validate(home.Home, document, path)
+        for path, document in documents.items()
+        if home.KEYS & set(document)
+    }
+    if len(homes) > 1:
         raise SourceError(f"{some(homes)}: these are all home files. Put the devices and areas in one.")
-    documents |= {path: home.as_commands_file(path, documents[path], language) for path in homes}
+    documents |= {path: home.as_commands_file(path, homes[path], language) for path in homes}
     by_file, stated, skip_words = home_assistant.read(
         {path: document for path, document in documents.items() if path not in in_rhino}, borrowed=homes
     )
-    templates = [template for found in by_file.values() for template in found]
     for path in homes:
+        by_file[path] = home.finished(
+            path, homes[path], by_file[path], language_tag(documents[path]["language"])
+        )
         users_templates = [template for file, found in by_file.items() if file != path for template in found]
         home.warn_of_unused_domains(path, documents[path], users_templates)
+    templates = [template for found in by_file.values() for template in found]
     for path in in_rhino:
         templates += rhino.read(path, documents[path])
     if not templates:

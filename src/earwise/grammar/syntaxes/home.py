@@ -1,21 +1,26 @@
 """A home's devices and areas, joined to the sentence templates that Home Assistant ships."""
 
 import logging
+from collections import Counter
+from importlib import metadata
 from pathlib import Path
 from typing import Any, Literal
 
 import home_assistant_intents as packaged
-from pydantic import ConfigDict, model_validator
+from pydantic import ConfigDict, field_validator, model_validator
 
-from earwise.core.documents import Record, validate
-from earwise.core.errors import SourceError, choices
+from earwise.core.documents import Record
+from earwise.core.errors import SourceError, choices, some
+from earwise.core.labels import fold, letters
 from earwise.core.settings import language_tag, primary
+from earwise.grammar.syntaxes import home_features, home_free_text, home_sentences
 from earwise.grammar.syntaxes.home_assistant import Name
 from earwise.grammar.tree import Entry, Template
 
 log = logging.getLogger(__name__)
 
 KEYS = {"devices", "areas", "floors"}  # One of these marks a home file.
+INTENTS_PACKAGE = "home-assistant-intents"
 
 
 class _Named(Record):
@@ -24,51 +29,121 @@ class _Named(Record):
     name: str
     aliases: list[str] = []
     device_class: str | None = None
+    features: list[str] | None = None  # None stands for all.
 
     @model_validator(mode="before")
     @classmethod
     def _from_bare_name(cls, data: Any) -> Any:
         return data if isinstance(data, dict) else {"name": data}
 
-    def names(self, **context: str | None) -> list[Name]:
-        spoken = [self.name, *self.aliases]
-        return [Name.model_validate({"in": text, "out": self.name, "context": context}) for text in spoken]
+    @field_validator("features")
+    @classmethod
+    def _check_features(cls, features: list[str]) -> list[str]:
+        for name in features:
+            if name not in home_features.FEATURES:
+                raise ValueError(f"there is no feature '{name}'. {choices(name, home_features.FEATURES)}")
+        return features
 
 
-class _Home(Record):
+class Home(Record):
     language: str | None = None
-    templates: Literal["lean", "full"] = "lean"
+    templates: Literal["lean", "full"] = "full"
+    free_text: Literal["none", "guarded", "all"] = "guarded"
     only_intents: list[str] = []
+    intents_version: str | None = None  # of the templates that the home's Home Assistant has
     devices: dict[str, list[_Named]] = {}  # by domain
     areas: list[_Named] = []
     floors: list[_Named] = []
+    sentence_triggers: list[str] = []
+    answers: list[str] = []
+
+    def has(self, domain: str, feature: str | None = None) -> bool:
+        return any(
+            feature is None or device.features is None or feature in device.features
+            for name, devices in self.devices.items()
+            if name.lower() == domain
+            for device in devices
+        )
 
 
-def as_commands_file(path: Path, document: dict[str, Any], language: str | None) -> dict[str, Any]:
-    home = validate(_Home, document, path)
+def as_commands_file(path: Path, home: Home, language: str | None) -> dict[str, Any]:
     shipped = _templates(path, home.templates, language := home.language or language or "en")
     for name in home.only_intents:
         if name not in shipped["intents"]:
             raise SourceError(
                 f"{path}: the templates have no intent {name}. {choices(name, shipped['intents'])}"
             )
-    wanted = home.only_intents or shipped["intents"]
-    intents = {name: intent for name, intent in shipped["intents"].items() if name in wanted}
+    intents = {
+        name: {"data": [home_features.restricted(name, block) for block in intent["data"]]}
+        for name, intent in shipped["intents"].items()
+        if name in (home.only_intents or shipped["intents"])
+    } | home_sentences.as_intents([*home.sentence_triggers, *home.answers])
+    devices = [
+        (device, _context(domain.lower(), device))
+        for domain, devices in home.devices.items()
+        for device in devices
+    ]
     lists = {
-        "name": [
-            name
-            for domain, devices in home.devices.items()
-            for device in devices
-            for name in device.names(domain=domain.lower(), device_class=device.device_class)
-        ],
-        "area": [name for area in home.areas for name in area.names()],
-        "floor": [name for floor in home.floors for name in floor.names()],
+        "name": _names(devices),
+        "area": _names([(area, {}) for area in home.areas]),
+        "floor": _names([(floor, {}) for floor in home.floors]),
     }
     for item in (item for found in shipped.get("lists", {}).values() for item in found.get("values", [])):
         if isinstance(item, dict) and isinstance(item.get("out"), list):  # A slot has one value.
             item["out"] = ", ".join(item["out"])
     all_lists = shipped.get("lists", {}) | {key: {"values": names} for key, names in lists.items()}
+    _warn_of_other_version(path, home)
     return shipped | {"language": language, "intents": intents, "lists": all_lists}
+
+
+def finished(path: Path, home: Home, templates: list[Template], language: str) -> list[Template]:
+    """The home's compiled templates, with its own sentences spelled out and with only safe free text."""
+    templates = home_sentences.spelled_out(templates, language)
+    if home.free_text != "guarded":
+        return templates if home.free_text == "all" else home_free_text.without(templates)
+    # Home Assistant would run a delayed command that no grammar has checked.
+    is_wanted = {
+        home_free_text.DELAYED_COMMAND: False,
+        home_free_text.MEDIA_QUERY: home.has("media_player", "search"),
+        home_free_text.ZONE: home.has("person"),
+    }
+    kept = home_free_text.without(templates, [name for name, wanted in is_wanted.items() if not wanted])
+    kept = home_free_text.guarded(kept, language)
+    if lost := sorted(home_sentences.texts(templates) - home_sentences.texts(kept)):
+        message = "%s: these start with free text, so they need 'free_text: all' and are left out: %s."
+        log.warning(message, path, some(lost))
+    return kept
+
+
+def _context(domain: str, device: _Named) -> dict[str, Any]:
+    features = home_features.as_context(domain, device.features)
+    return {"domain": domain, "device_class": device.device_class, **features}
+
+
+def _names(items: list[tuple[_Named, dict[str, Any]]]) -> list[Name]:
+    """An alias stands for its name, unless either is shared: the name might then mean another device."""
+    uses = Counter(text for item, _ in items for text in {fold(item.name), *map(fold, item.aliases)})
+    return [
+        Name.model_validate(
+            {
+                "in": text,
+                "out": item.name if uses[fold(text)] == uses[fold(item.name)] == 1 else text,
+                "context": context,
+            }
+        )
+        for item, context in items
+        for text in [item.name, *item.aliases]
+        if letters(text)  # A name such as "-" cannot be said.
+    ]
+
+
+def _warn_of_other_version(path: Path, home: Home) -> None:
+    if home.intents_version not in (None, installed := metadata.version(INTENTS_PACKAGE)):
+        message = (
+            "%s: Home Assistant has the sentences of %s, and Earwise those of %s, so a few may differ. "
+            "To use the same ones, run: pip install %s==%s"
+        )
+        log.warning(message, path, home.intents_version, installed, INTENTS_PACKAGE, home.intents_version)
 
 
 def _templates(path: Path, which: str, language: str) -> dict[str, Any]:

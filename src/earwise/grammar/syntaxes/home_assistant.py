@@ -273,8 +273,8 @@ class _Compiler:
             )
         if not self.is_borrowed and name in _built_in(section):
             return (
-                "It is one of Home Assistant's. Define it here, or give a home file with 'templates: full' "
-                f"too (see docs/home-assistant.md). {choices(name, defined)}"
+                "It is one of Home Assistant's. Define it here, or give a home file too "
+                f"(see docs/home-assistant.md). {choices(name, defined)}"
             )
         return choices(name, defined)
 
@@ -303,18 +303,21 @@ def _built_in(section: str) -> Collection[str]:
     return (home_assistant_intents.get_intents("en") or {}).get(section, {})
 
 
-def _spellings(node: tree.Node, template: str) -> list[str]:
-    if isinstance(node, tree.Text):
-        return [node.text]
-    assert isinstance(node, tree.Group)
-    parts = [_spellings(item, template) for item in node.items]
+def wordings(node: tree.Node) -> list[tuple[tree.Text | tree.Blank, ...]]:
+    """Each way through the node. If there are over `MAX_SPELLINGS`, it stops after one more."""
+    if not isinstance(node, tree.Group):
+        return [(node,)]
+    parts = [wordings(item) for item in node.items]
     orders = itertools.permutations(parts) if isinstance(node, tree.Permutation) else [tuple(parts)]
-    joined = ("".join(texts) for order in orders for texts in itertools.product(*order))
-    texts = itertools.chain(*parts) if isinstance(node, tree.Choice) else joined
-    spellings = list(itertools.islice(texts, MAX_SPELLINGS + 1))
-    if len(spellings) > MAX_SPELLINGS:
+    joined = (sum(pieces, ()) for order in orders for pieces in itertools.product(*order))
+    found = itertools.chain(*parts) if isinstance(node, tree.Choice) else joined
+    return list(itertools.islice(found, MAX_SPELLINGS + 1))
+
+
+def _spellings(node: tree.Node, template: str) -> list[str]:
+    if len(found := wordings(node)) > MAX_SPELLINGS:
         raise ValueError(f"'{template}' stands for over {MAX_SPELLINGS} values; give it an `out`.")
-    return spellings
+    return ["".join(part.text for part in parts if isinstance(part, tree.Text)) for parts in found]
 
 
 def _numbers(name: str, given: _Range) -> Numbers:
