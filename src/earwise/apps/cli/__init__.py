@@ -11,6 +11,7 @@ from earwise.apps.cli import (
     build,
     cache,
     evaluate,
+    home,
     listen,
     predict,
     presets,
@@ -31,7 +32,7 @@ app = typer.Typer(
 )
 for _command in (
     *(build.build, train.train, predict.predict, evaluate.evaluate, listen.listen, serve.serve),
-    *(turns.turns, reproduce.reproduce, presets.presets, cache.cache),
+    *(home.home, turns.turns, reproduce.reproduce, presets.presets, cache.cache),
 ):
     app.command()(_command)
 

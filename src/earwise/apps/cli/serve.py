@@ -30,6 +30,10 @@ def serve(
             help="What Wyoming does with speech that is no command. By default, the agent says sorry.",
         ),
     ] = None,
+    follow: Annotated[
+        str | None,
+        typer.Option(metavar="URL", help="Keep MODEL, a home file, the same as this Home Assistant."),
+    ] = None,
     no_announce: Annotated[
         bool, typer.Option("--no-announce", help="Do not announce Wyoming to the network by zeroconf.")
     ] = False,
@@ -58,9 +62,11 @@ def serve(
 ) -> None:
     """Serve a model over HTTP, with a page to try it on. A commands file is built again when edited."""
     with needs_extra("serve"):
+        from earwise.apps.home.follower import following
         from earwise.apps.server import app, running
         from earwise.apps.server.service import Limits, Service
     chosen_fallback = running.chosen_fallback(fallback, wyoming)
+    follower = following(follow, model, language)
     load = partial(earwise.load, model, preset=preset, language=language, **thresholds(threshold))
     watcher, loaded = Watcher(model, load), load()
     job = app.JOBS[job_of(loaded)]
@@ -68,5 +74,5 @@ def serve(
     history = running.chosen_history(job_of(loaded), log, keep_clips, max_clips)
     service = Service(loaded, limits, history=history)
     del loaded  # An edit then frees the first model's memory.
-    with watcher.running(service.live.replace):
+    with watcher.running(service.live.replace), follower:
         running.serve(service, host, port, wyoming, no_key, chosen_fallback, announce=not no_announce)

@@ -125,7 +125,8 @@ def _attempt(model: CommandModel, audio: AudioChunk, transcribe: bool) -> Attemp
 def _sentence(attempt: Attempt) -> str:
     """Recordings can teach a meaning that the grammar has no sentence for, which is then given as labels."""
     meaning = meaning_of(attempt.result)
-    return attempt.model.phrasebook.sentence(meaning.with_response(attempt.result.response)) or str(meaning)
+    wanted = meaning.with_response(attempt.result.response)
+    return attempt.model.phrasebook.sentence(wanted, attempt.result.text) or str(meaning)
 
 
 def _describe(model: CommandModel) -> info.Info:

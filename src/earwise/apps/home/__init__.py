@@ -1,0 +1,1 @@
+"""Reads a running Home Assistant into a home file, once or for as long as a server runs."""
