@@ -28,6 +28,7 @@ from earwise.apps.server.server import Server
 from earwise.apps.server.service import Limits, Service
 from earwise.data import sources
 from earwise.grammar.phrasebook import Phrasebook
+from earwise.grammar.reading import VERBATIM_INTENT
 
 ADD, CALL, OTHER = "add green apples to my list", "call Michael Johnson", "the painting is finished"
 PATIENCE_SECONDS = 60  # This only keeps a failing test from hanging.
@@ -141,6 +142,20 @@ def test_only_rejected_speech_goes_to_the_other_server_and_it_goes_whole(model):
 
 
 @pytest.mark.parametrize(
+    ("text", "is_withheld"),
+    [
+        ("Don't call Michael Johnson.", True),
+        ("No, do not call Michael Johnson", True),
+        ("Why is the sky not green?", False),
+        ("Call Michael Johnson.", False),
+    ],
+)
+def test_a_negated_command_never_reaches_the_agent(model, text, is_withheld):
+    texts, _ = passed_on(model, [Transcript(text).event()], ADD)
+    assert texts == [NOT_UNDERSTOOD if is_withheld else text]
+
+
+@pytest.mark.parametrize(
     ("replies", "cause"),
     [
         ([Error("busy\nhttp: understood").event()], r"it answered 'busy\nhttp: understood'"),
@@ -179,6 +194,7 @@ def phrasebook_of(tmp_path, language):
 
     intents = {
         "HassTurnOn": {"data": [block("lock {name}", "lock"), block("open the {door:name}", "cover")]},
+        VERBATIM_INTENT: {"data": [block("yes", "default")]},
         "Custom": {"data": [block("wave", "default")]},
     }
     lists = {"name": {"values": ["door"]}, "door": {"values": ["gate"]}}
@@ -200,7 +216,7 @@ def test_the_intent_service_answers_in_home_assistants_words(tmp_path, lines, la
 
     assert words("lock door") == responses["intents"]["HassTurnOn"]["lock"]
     assert words("open the gate") == responses["intents"]["HassTurnOn"]["cover"]
-    assert words(NOT_UNDERSTOOD) == words("a secret") == responses["errors"]["no_intent"]
+    assert words(NOT_UNDERSTOOD) == words("yes") == words("a secret") == responses["errors"]["no_intent"]
     assert lines()[-1] == "wyoming intent: rejected: no sentence fits" and words("wave") is None
 
 

@@ -11,6 +11,10 @@ devices:
   media_player: [TV]
   climate: [Thermostat]
   sensor: [Outside humidity]
+  scene: [Movie night]
+  script: [Stealth mode]
+  todo: [Shopping list]
+  weather: [New York]
 areas:
   - Kitchen
   - Bedroom

@@ -14,6 +14,8 @@ from wyoming.event import Event, async_write_event
 from earwise.apps.server import log_lines, wyoming_events
 from earwise.apps.server.attempts import Attempt
 from earwise.apps.server.service import Refusal
+from earwise.grammar.near_misses import has_negation
+from earwise.grammar.phrasebook import Phrasebook
 
 log = logging.getLogger(__name__)
 
@@ -22,6 +24,7 @@ log = logging.getLogger(__name__)
 NOT_UNDERSTOOD = "..."
 PASSED_BY = "earwise_passed_by"  # In a request's context: the servers that have passed the clip on.
 CHUNK_FRAMES = 2**14
+MAX_COMMAND_WORDS, MAX_NEGATION_WORDS = 30, 3
 
 Address = tuple[str, int]
 
@@ -36,15 +39,21 @@ class Fallback:
         self, attempt: Attempt, audio: AudioChunk, request: Transcribe
     ) -> tuple[str, str | None]:
         """The transcript for a rejected clip of speech, and a remark for the log."""
+        phrasebook = attempt.model.phrasebook
         if isinstance(self.target, tuple):
-            text = await self._pass_on(self.target, audio, request)
-            return (text, "passed on") if text else (NOT_UNDERSTOOD, "passed on, with no transcript")
-        if self.target == "text" and (text := attempt.result.text):
+            text, remark = await self._pass_on(self.target, audio, request), "passed on"
+        elif self.target == "text":
+            text, remark = attempt.result.text, "returned as text"
             # The same recogniser has just doubted this command, and its text would get round the threshold.
-            if await asyncio.to_thread(attempt.model.phrasebook.meanings, text):
+            if text and await asyncio.to_thread(phrasebook.meanings, text):
                 return NOT_UNDERSTOOD, "its text is withheld, as it reads as a command"
-            return text, "returned as text"
-        return "" if self.target == "empty" else NOT_UNDERSTOOD, None
+        else:
+            return "" if self.target == "empty" else NOT_UNDERSTOOD, None
+        if not text:
+            return NOT_UNDERSTOOD, "the fallback gave no text"
+        if await asyncio.to_thread(_is_negated_command, text, phrasebook):
+            return NOT_UNDERSTOOD, "its text is withheld, as it reads as a negated command"
+        return text, remark
 
     async def _pass_on(self, address: Address, audio: AudioChunk, request: Transcribe) -> str | None:
         context: dict[str, Any] = request.context or {}
@@ -65,6 +74,19 @@ class Fallback:
             cause = "its reply is malformed"
         log.warning("The fallback at %s, port %d, failed: %s.", *address, log_lines.escaped(cause))
         return None
+
+
+def _is_negated_command(text: str, phrasebook: Phrasebook) -> bool:
+    """Home Assistant's agent skips words that it does not know, so "don't turn on the lamp" turns it on."""
+    words, language = text.split(), phrasebook.grammar.language
+    if len(words) > MAX_COMMAND_WORDS or not has_negation(text, language):
+        return False
+    remainders = (
+        " ".join(words[:start] + words[start + count :])
+        for start in range(len(words))
+        for count in range(1, MAX_NEGATION_WORDS + 1)
+    )
+    return any(phrasebook.meanings(rest) for rest in remainders if not has_negation(rest, language))
 
 
 def _events(audio: AudioChunk) -> Iterable[Event]:

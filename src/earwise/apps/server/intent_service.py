@@ -12,6 +12,7 @@ from earwise.apps.server.history import History
 from earwise.core.labels import FROM_CONTEXT, RESPONSE_SLOT, Meaning
 from earwise.core.settings import primary
 from earwise.grammar.phrasebook import Phrasebook
+from earwise.grammar.reading import VERBATIM_INTENT
 
 MAX_TEXT_CHARACTERS = 2_000
 
@@ -32,6 +33,8 @@ def _meaning(phrasebook: Phrasebook, text: str, context: dict[str, Any]) -> Mean
     meanings = [meaning.with_response(None) for meaning in phrasebook.meanings(text)]
     if len({meaning.key for meaning in meanings}) != 1:
         return "the text has several meanings" if meanings else "no sentence fits"
+    if meanings[0].intent == VERBATIM_INTENT:
+        return "the sentence is a trigger or an answer, which has no intent in Home Assistant"
     needed = [name for name, value in meanings[0].slots.items() if value == FROM_CONTEXT]
     for name in needed:
         if context.get(name) is None:  # Without its area, "the lights in here" would switch every light.
