@@ -38,6 +38,11 @@ class Fill(NamedTuple):
 
 
 @dataclass(frozen=True)
+class Skipped:
+    """Marks the end of a skip word."""
+
+
+@dataclass(frozen=True)
 class FreeText:
     slot: str
 
@@ -57,7 +62,7 @@ class _Remainders:
     in_digits: bool
 
 
-Mark = Fill | tree.Template  # A template marks its own end.
+Mark = Fill | Skipped | tree.Template  # A template marks its own end.
 Head = (
     tree.Node | Mark | FreeText | _AnyOrder | _Remainders | str
 )  # A string is the characters left of a text.
@@ -89,7 +94,8 @@ class Automaton:
 
     def __init__(self, grammar: tree.Grammar) -> None:
         self.grammar = grammar
-        self._skipped = tree.Choice(tuple(tree.Text(f" {word} ") for word in ["", *grammar.skip_words]))
+        self._skip_word = tree.Choice(tuple(tree.Text(f"{word} ") for word in grammar.skip_words))
+        self._skipping = lru_cache(STATES_KEPT)(self._find_skipping)
         self._moves = lru_cache(STATES_KEPT)(self._find_moves)
         self._pieces = cache(self._find_pieces)
         self._fillers = cache(self._find_fillers)
@@ -100,14 +106,16 @@ class Automaton:
 
     def start(self, intents: Collection[str] | None = None) -> Place:
         sentences = frozenset(
-            (template.body, _chain([self._skipped, template], FINAL))
+            (template.body, self._with_skip_word(_chain([template], FINAL)))
             for template in self.grammar.templates
             if intents is None or template.intent in intents
         )
         # With no sentence, the state must not be the final one.
-        return Place(
-            frozenset([(self._skipped, sentences)] if sentences else [(tree.Choice(()), FINAL)]), True
-        )
+        return Place(self._with_skip_word(sentences) if sentences else _chain([tree.Choice(())], FINAL), True)
+
+    def _with_skip_word(self, state: State) -> State:
+        """At either end of a sentence, where free text may be next to it."""
+        return _chain([" "], _interned(state | _chain([self._skip_word, Skipped()], state)))
 
     def wildcards(self, state: State) -> dict[str, State]:
         """For each slot whose free text can start here, the state after that text."""
@@ -119,7 +127,26 @@ class Automaton:
 
     def words(self, place: Place) -> set[str]:
         """The words that can come next. Numbers in digits are no words."""
-        return set().union(*(self._word_endings(step.place.state) for step in self.closure(place))) - {""}
+        places = (either for step in self.closure(place) for either in self._skipping(step.place))
+        return set().union(*(self._word_endings(state) for state, _ in places)) - {""}
+
+    def _find_skipping(self, place: Place) -> list[Place]:
+        """The place, and between words also the one from which a skip word leads back to it.
+
+        Free text that can end the sentence keeps such words, as in "play Please Please Me".
+        """
+        if not (self.grammar.skip_words and place.is_between_words):
+            return [place]
+        moves = self._moves(place.state)
+        back: list[tuple[Head, State]] = [
+            (character, after) for character, after in moves.by_character.items() if character != " "
+        ]
+        for slot, after in moves.by_wildcard.items():
+            if all(step.place.state != FINAL for step in self.closure(Place(after, False))):
+                back.append((FreeText(slot), after))
+        if not back:
+            return [place]
+        return [place, Place(_chain([self._skip_word, Skipped()], _interned(frozenset(back))), True)]
 
     def _find_word_endings(self, state: State) -> set[str]:
         """The characters from here to the next space. It builds no state for each: a list may be long."""
@@ -140,12 +167,14 @@ class Automaton:
         for character in characters:
             following: list[Step] = []
             for marks, here, joined in steps:
-                for passed, (state, is_between), _ in self.closure(here):
-                    if character == " " and is_between:
-                        following.append(Step(marks + passed, Place(state, True), joined))
-                    elif character != " " and (after := self._moves(state).by_character.get(character)):
-                        joins = is_between and follows_digit and character.isdigit()
-                        following.append(Step(marks + passed, Place(after, False), joined + joins))
+                for passed, reached, _ in self.closure(here):
+                    if character == " ":
+                        following += [Step(marks + passed, reached, joined)] * reached.is_between_words
+                        continue
+                    for state, is_between in self._skipping(reached) if here.is_between_words else [reached]:
+                        if after := self._moves(state).by_character.get(character):
+                            joins = is_between and follows_digit and character.isdigit()
+                            following.append(Step(marks + passed, Place(after, False), joined + joins))
             steps, follows_digit = list(dict.fromkeys(following)), character.isdigit()
         return steps
 
@@ -194,7 +223,7 @@ class Automaton:
         while todo:
             opened: list[tuple[Head, State]] = []
             for head, tail in todo:
-                if head and isinstance(head, (str, Fill, tree.Template, FreeText)):
+                if head and isinstance(head, (str, Fill, Skipped, tree.Template, FreeText)):
                     yield head, tail
                 else:
                     opened += self._opened(head, tail)

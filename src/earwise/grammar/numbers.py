@@ -7,8 +7,16 @@ from functools import cache
 from unicode_rbnf import FormatPurpose, RbnfEngine
 
 from earwise.core.labels import plain
+from earwise.core.settings import primary
 
 _BEFORE_AND = re.compile(r"(?:hundred |thousand (?!.*hundred))(?!thousand|million|point|and)")
+# Other spellings of number words, by language: a pattern, and what may be written in its place.
+_VARIANTS = {
+    "de": [("ß", "ss")],
+    "fr": [("vingts$", "vingt")],
+    "it": [("^una$", "un'"), ("tré$", "tre")],
+    "nl": [("^een$", "één"), ("ë", "e")],
+}
 
 
 def spoken_forms(number: float, language: str, ordinal: bool = False) -> list[str]:
@@ -40,6 +48,8 @@ def mixed_forms(number: float, language: str) -> list[str]:
             forms += [f"negative {form}" for form in digits + words]
     if is_english and number > 1 and number % 1 == 0.5:
         forms.append(f"{int(number)} and a half")
+    for pattern, variant in _VARIANTS.get(primary(language), []):
+        forms += [re.sub(pattern, variant, form) for form in spoken_forms(number, language)]
     if is_english and abs(number) > 100:
         forms += [_BEFORE_AND.sub(r"\g<0>and ", form) for form in spoken_forms(number, language)]
     return forms

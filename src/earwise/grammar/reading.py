@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from earwise.core.labels import DEVICE_SLOT, Meaning
-from earwise.grammar.automaton import FINAL, Automaton, Fill, Place, Step
+from earwise.grammar.automaton import FINAL, Automaton, Fill, Place, Skipped, Step
 from earwise.grammar.spelling import splits_a_word
 from earwise.grammar.tree import Template
 
@@ -24,6 +24,7 @@ class Reading(NamedTuple):
     open_from: int = 0  # where in `text` that began
     free_spans: tuple[tuple[int, int], ...] = ()  # of the finished free texts, in `text`
     joined_numbers: int = 0
+    skip_words: int = 0
 
     @property
     def free_characters(self) -> int:
@@ -37,11 +38,18 @@ class Reading(NamedTuple):
         return Meaning(self.template.intent, self.template.fixed | dict(self.fills))
 
     def after(self, step: Step, text: str = "") -> "Reading":
-        fills, template = self.fills, self.template
+        fills, template, skip_words = self.fills, self.template, self.skip_words
         for mark in step.marks:
-            fills, template = ((*fills, mark), template) if isinstance(mark, Fill) else (fills, mark)
+            if isinstance(mark, Fill):
+                fills = (*fills, mark)
+            elif isinstance(mark, Skipped):
+                skip_words += 1
+            else:
+                template = mark
         joined = self.joined_numbers + step.joined_numbers
-        return Reading(step.place, self.text + text, fills, template, None, 0, self.free_spans, joined)
+        return Reading(
+            step.place, self.text + text, fills, template, None, 0, self.free_spans, joined, skip_words
+        )
 
     def closed(self) -> "Reading | None":
         """With any free text ended here. None if that text has no word yet."""
@@ -94,13 +102,13 @@ def preferred(readings: Iterable[Reading], is_home: bool) -> list[Reading]:
     """Of the readings of one text, those with the least free text, and then with no numbers run together.
 
     Home Assistant then takes a sentence trigger, or else the longest device name: "the kitchen lamp" before
-    "the lamp" in the kitchen.
+    "the lamp" in the kitchen. Last, a word of a sentence comes before a skip word: "yes please" before "yes".
     """
 
-    def rank(reading: Reading) -> tuple[int, int, bool, int]:
+    def rank(reading: Reading) -> tuple[int, int, bool, int, int]:
         name = str(reading.meaning.slots.get(DEVICE_SLOT, "")) if is_home else ""
         is_built_in = is_home and reading.meaning.intent != VERBATIM_INTENT
-        return reading.free_characters, reading.joined_numbers, is_built_in, -len(name)
+        return reading.free_characters, reading.joined_numbers, is_built_in, -len(name), reading.skip_words
 
     ranked = [(rank(reading), reading) for reading in readings]
     best = min((order for order, _ in ranked), default=None)

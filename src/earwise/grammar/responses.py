@@ -10,6 +10,8 @@ from earwise.grammar import combinations
 from earwise.grammar.combinations import ONLY_ABSENT, Combination, Option
 from earwise.grammar.tree import Node, Template
 
+_Values = dict[str, frozenset[str | None]]  # a combination with its names and values folded
+
 
 def with_response_slots(templates: list[Template]) -> list[Template]:
     """Add a fixed response slot to templates that share a meaning but differ in their response.
@@ -39,7 +41,7 @@ def possible(allowed: list[tuple[str, Combination]], meaning: Meaning) -> list[s
         str(response)
         for intent, combination in allowed
         if fold(intent) == fold(meaning.intent) and RESPONSE_SLOT in combination
-        if _overlap(combination, wanted | {RESPONSE_SLOT: combination[RESPONSE_SLOT]})
+        if _overlap(_folded(combination), _folded(wanted | {RESPONSE_SLOT: combination[RESPONSE_SLOT]}))
         for response in combination[RESPONSE_SLOT] - ONLY_ABSENT
     }
     return sorted(found)
@@ -47,22 +49,27 @@ def possible(allowed: list[tuple[str, Combination]], meaning: Meaning) -> list[s
 
 def _groups_that_share_meanings(templates: list[Template]) -> set[frozenset[Template]]:
     done: dict[Node, list[Combination]] = {}
-    allowed = {template: combinations.of_placed_template(template, done) for template in templates}
+    users = defaultdict(set)  # Many templates are other wordings of the same combinations.
+    for template in templates:
+        for combination in combinations.of_placed_template(template, done):
+            users[frozenset(_folded(combination).items())].add(template)
+    allowed = [(dict(combination), group) for combination, group in users.items()]
     groups = {template: frozenset([template]) for template in templates}
-    for first, second in itertools.combinations(templates, 2):
-        pairs = itertools.product(allowed[first], allowed[second])
-        if second not in groups[first] and any(itertools.starmap(_overlap, pairs)):
-            joined = groups[first] | groups[second]
+    for (first, some), (second, others) in itertools.combinations_with_replacement(allowed, 2):
+        if _overlap(first, second):
+            joined = frozenset[Template]().union(*{groups[template] for template in some | others})
             groups |= dict.fromkeys(joined, joined)
     return set(groups.values())
 
 
-def _overlap(first: Combination, second: Combination) -> bool:
+def _folded(combination: Combination) -> _Values:
+    return {fold(name): _values(options) for name, options in combination.items()}
+
+
+def _overlap(first: _Values, second: _Values) -> bool:
     """Whether some meaning fits both."""
-    first, second = ({fold(name): options for name, options in side.items()} for side in (first, second))
     return not any(
-        _values(first.get(name, ONLY_ABSENT)).isdisjoint(_values(second.get(name, ONLY_ABSENT)))
-        for name in first | second
+        first.get(name, ONLY_ABSENT).isdisjoint(second.get(name, ONLY_ABSENT)) for name in first | second
     )
 
 

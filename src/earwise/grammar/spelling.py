@@ -11,6 +11,7 @@ SEPARATORS = " '"  # Text that leaves them out still matches.
 LARGEST_IN_DIGITS, LARGEST_ORDINAL = 100, 31  # A grammar's words for such numbers also match digits.
 
 _SYMBOLS = "%°&"  # Each is a word.
+_LOOKALIKES = str.maketrans({"\N{RIGHT SINGLE QUOTATION MARK}": "'", "\N{MASCULINE ORDINAL INDICATOR}": "°"})
 _SAMPLE_THOUSANDS = 23_000  # What follows these in a number follows any other thousands too.
 _MINUS = re.compile(r"\N{MINUS SIGN} ?|[\N{HYPHEN}-\N{EN DASH}\N{FULLWIDTH HYPHEN-MINUS}]")
 _BARE_POINT = re.compile(r"(?<![\w.,])(?=[.,]\d)")  # as in ".5"
@@ -31,16 +32,20 @@ _SYNONYMS = {
     ],
     "de": [("prozent", "%"), ("grad", "°")],
     "es": [("por ciento", "%"), ("grados", "°")],
-    "fr": [("pour cent", "%"), ("degrés", "°")],
+    "fr": [("pour cent", "%"), ("degrés", "°"), ("premier", "1 er"), ("deuxième", "2 e")],
     "it": [("per cento", "%"), ("gradi", "°")],
-    "nl": [("procent", "%"), ("graden", "°")],
+    "nl": [("procent", "%"), ("graden", "°"), ("eerste", "1 e"), ("tweede", "2 e")],
 }
+# Before a vowel these words lose their own, which a template cannot know of a name or a number.
+_ELISIONS = {"fr": {"de": "d'", "la": "l'", "le": "l'"}, "it": {"di": "d'", "la": "l'", "lo": "l'"}}
+# In French, "fermez" sounds like "fermer". A template may have the ending alone, as in "ferme[r]".
+_FRENCH_INFINITIVE = re.compile(r"(?:(?<=\w\we)|^)r$")
 
 
 @lru_cache(50_000)
 def spell(text: str) -> str:
     """Lower case, with a space for any punctuation and around each number, which keeps its sign and point."""
-    text = unicodedata.normalize("NFC", text).lower().replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
+    text = unicodedata.normalize("NFC", text).lower().translate(_LOOKALIKES)
     pieces = (
         f" {word} "
         if word
@@ -68,6 +73,8 @@ def alternatives(text: str, language: str) -> list[list[str]]:
         phrase = " ".join(words[start:end])
         if others := known.get(phrase) or _in_words(phrase, language):
             pieces += [[phrase, *(f" {other} " for other in others)], [""]]
+        elif primary(language) == "fr" and _FRENCH_INFINITIVE.search(phrase):
+            pieces += [[phrase, f"{phrase[:-1]}z"], [""]]
         else:
             pieces[-1][0] += phrase
         pieces[-1][0] += " " * (end < len(words))
@@ -130,6 +137,7 @@ def _equivalents(language: str) -> dict[str, list[str]]:
         found["&"] = [word]
     for word, short in _SYNONYMS.get(primary(language), []):
         found[word], found[short] = [short], [word]
+    found |= {word: [elided] for word, elided in _ELISIONS.get(primary(language), {}).items()}
     for symbol in _SYMBOLS:  # People leave a symbol unsaid, too.
         found[symbol] = [*found.get(symbol, []), ""]
     return {phrase: others for phrase, others in found.items() if others != [phrase]}

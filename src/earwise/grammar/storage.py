@@ -36,7 +36,12 @@ def to_json(grammar: tree.Grammar) -> bytes:
         "is_home": grammar.is_home,
         "nodes": list(map(node, positions)),
         "templates": [
-            {"intent": template.intent, "body": positions[template.body], "fixed": template.fixed}
+            {
+                "intent": template.intent,
+                "body": positions[template.body],
+                "fixed": template.fixed,
+                "response": template.response,
+            }
             for template in grammar.templates
         ],
     }
@@ -62,7 +67,13 @@ def from_json(content: bytes) -> tree.Grammar:
             [(kind, items)] = node.items()
             nodes.append(_GROUPS[kind](tuple(nodes[item] for item in items)))
     templates = tuple(
-        tree.Template(template["intent"], nodes[template["body"]], "the model's grammar", template["fixed"])
+        tree.Template(
+            template["intent"],
+            nodes[template["body"]],
+            "the model's grammar",
+            template["fixed"],
+            template.get("response", tree.DEFAULT_RESPONSE),
+        )
         for template in document["templates"]
     )
     return tree.Grammar(document["language"], templates, tuple(document["skip_words"]), document["is_home"])

@@ -160,7 +160,7 @@ class Template:
 class Grammar:
     language: str
     templates: tuple[Template, ...]
-    skip_words: tuple[str, ...] = ()  # such as "please": allowed around any command
+    skip_words: tuple[str, ...] = ()  # such as "please": allowed before, in and after any command
     is_home: bool = False  # Then a sentence with several meanings has the one that Home Assistant gives it.
 
     @property

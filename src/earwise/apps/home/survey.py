@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from earwise.apps.home.connection import CommandFailed, Connection, Unreachable
-from earwise.grammar.syntaxes import home_features
-from earwise.grammar.syntaxes.home import INTENTS_PACKAGE
+from earwise.grammar.syntaxes import home_features, home_templates
 
 _ASK_QUESTION = "assist_satellite.ask_question"
 
@@ -46,7 +45,7 @@ def _if_known(connection: Connection, command: str, **arguments: Any) -> Json:
 
 def _intents_version(connection: Connection) -> str | None:
     requirements = _if_known(connection, "manifest/get", integration="conversation").get("requirements", [])
-    return dict(requirement.partition("==")[::2] for requirement in requirements).get(INTENTS_PACKAGE)
+    return dict(requirement.partition("==")[::2] for requirement in requirements).get(home_templates.PACKAGE)
 
 
 def _devices(connection: Connection, states: dict[str, Json]) -> Json:

@@ -2,25 +2,28 @@
 
 import logging
 from collections import Counter
-from importlib import metadata
 from pathlib import Path
 from typing import Any, Literal
 
-import home_assistant_intents as packaged
-from pydantic import ConfigDict, field_validator, model_validator
+from pydantic import ConfigDict, Field, field_validator, model_validator
 
 from earwise.core.documents import Record
 from earwise.core.errors import SourceError, choices, some
 from earwise.core.labels import fold, letters
-from earwise.core.settings import language_tag, primary
-from earwise.grammar.syntaxes import home_features, home_free_text, home_sentences
+from earwise.core.settings import language_tag
+from earwise.grammar.syntaxes import (
+    home_features,
+    home_free_text,
+    home_sentences,
+    home_templates,
+    home_wordings,
+)
 from earwise.grammar.syntaxes.home_assistant import Name
 from earwise.grammar.tree import Entry, Template
 
 log = logging.getLogger(__name__)
 
 KEYS = {"devices", "areas", "floors"}  # One of these marks a home file.
-INTENTS_PACKAGE = "home-assistant-intents"
 
 
 class _Named(Record):
@@ -50,7 +53,7 @@ class Home(Record):
     templates: Literal["lean", "full"] = "full"
     free_text: Literal["none", "guarded", "all"] = "guarded"
     only_intents: list[str] = []
-    intents_version: str | None = None  # of the templates that the home's Home Assistant has
+    intents_version: str | None = Field(None, pattern=home_templates.VERSION_PATTERN)
     devices: dict[str, list[_Named]] = {}  # by domain
     areas: list[_Named] = []
     floors: list[_Named] = []
@@ -67,7 +70,8 @@ class Home(Record):
 
 
 def as_commands_file(path: Path, home: Home, language: str | None) -> dict[str, Any]:
-    shipped = _templates(path, home.templates, language := home.language or language or "en")
+    language = home.language or language or "en"
+    shipped = home_templates.read(path, home.templates, language, home.intents_version)
     for name in home.only_intents:
         if name not in shipped["intents"]:
             raise SourceError(
@@ -88,17 +92,18 @@ def as_commands_file(path: Path, home: Home, language: str | None) -> dict[str, 
         "area": _names([(area, {}) for area in home.areas]),
         "floor": _names([(floor, {}) for floor in home.floors]),
     }
+    lists = home_wordings.with_other_forms(lists, shipped, language_tag(language))
     for item in (item for found in shipped.get("lists", {}).values() for item in found.get("values", [])):
         if isinstance(item, dict) and isinstance(item.get("out"), list):  # A slot has one value.
             item["out"] = ", ".join(item["out"])
     all_lists = shipped.get("lists", {}) | {key: {"values": names} for key, names in lists.items()}
-    _warn_of_other_version(path, home)
-    return shipped | {"language": language, "intents": intents, "lists": all_lists}
+    skip_words = [*shipped.get("skip_words", []), *home_wordings.more_skip_words(language_tag(language))]
+    return shipped | {"language": language, "intents": intents, "lists": all_lists, "skip_words": skip_words}
 
 
 def finished(path: Path, home: Home, templates: list[Template], language: str) -> list[Template]:
     """The home's compiled templates, with its own sentences spelled out and with only safe free text."""
-    templates = home_sentences.spelled_out(templates, language)
+    templates = home_wordings.with_articles_for_one(home_sentences.spelled_out(templates, language), language)
     if home.free_text != "guarded":
         return templates if home.free_text == "all" else home_free_text.without(templates)
     # Home Assistant would run a delayed command that no grammar has checked.
@@ -135,27 +140,6 @@ def _names(items: list[tuple[_Named, dict[str, Any]]]) -> list[Name]:
         for text in [item.name, *item.aliases]
         if letters(text)  # A name such as "-" cannot be said.
     ]
-
-
-def _warn_of_other_version(path: Path, home: Home) -> None:
-    if home.intents_version not in (None, installed := metadata.version(INTENTS_PACKAGE)):
-        message = (
-            "%s: Home Assistant has the sentences of %s, and Earwise those of %s, so a few may differ. "
-            "To use the same ones, run: pip install %s==%s"
-        )
-        log.warning(message, path, home.intents_version, installed, INTENTS_PACKAGE, home.intents_version)
-
-
-def _templates(path: Path, which: str, language: str) -> dict[str, Any]:
-    is_lean = which == "lean"
-    known = packaged.get_speech_to_phrase_languages() if is_lean else packaged.get_languages()
-    codes = {language_tag(code): code for code in known}
-    if code := codes.get(language_tag(language)) or codes.get(primary(language_tag(language))):
-        return (packaged.get_speech_to_phrase_intents if is_lean else packaged.get_intents)(code) or {}
-    hint = " Or try 'templates: full'." * is_lean
-    raise SourceError(
-        f"{path}: there are no {which} templates in '{language}'. {choices(language, known)}{hint}"
-    )
 
 
 def warn_of_unused_domains(path: Path, document: dict[str, Any], users_templates: list[Template]) -> None:

@@ -4,6 +4,7 @@ import itertools
 import logging
 import re
 from collections.abc import Collection, Iterable
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any, Literal
 
@@ -22,6 +23,7 @@ from earwise.grammar import combinations, tree
 log = logging.getLogger(__name__)
 
 MAX_SPELLINGS = 200
+TEMPLATES_KEPT = 10_000
 _HOME_LISTS = {"name": "devices", "area": "areas", "floor": "floors"}  # each with its key in a home file
 
 
@@ -117,10 +119,12 @@ def read(
             earlier = lists[name].values if name in lists else []
             lists[name] = found.model_copy(update={"values": earlier + found.values}) if earlier else found
     templates: dict[Path, list[tree.Template]] = {path: [] for path in files}
-    skipped = []
+    skipped, shared = [], _Shared()
     for path, file in files.items():
         for intent, block in ((name, block) for name, found in file.intents.items() for block in found.data):
-            compiler = _Compiler(block, lists | block.lists, rules | block.expansion_rules, path in borrowed)
+            compiler = _Compiler(
+                block, lists | block.lists, rules | block.expansion_rules, shared, path in borrowed
+            )
             for sentence in block.sentences:
                 place = f"{path}: intent {intent}, sentence '{sentence}'"
                 try:
@@ -137,7 +141,7 @@ def read(
 
 def entries_of(list_name: str, values: Iterable[Any]) -> list[tree.Entry]:
     """The list entries for values that a program gives. A string is literal text; only `in` is a template."""
-    compiler, entries = _Compiler(_Block(sentences=[""]), {}, {}, is_borrowed=False), []
+    compiler, entries = _Compiler(_Block(sentences=[""]), {}, {}, _Shared(), is_borrowed=False), []
     for number, value in enumerate(values, start=1):
         place = f"The list '{list_name}', value {number}"
         if isinstance(value, dict):
@@ -155,13 +159,39 @@ def entries_of(list_name: str, values: Iterable[Any]) -> list[tree.Entry]:
     return entries
 
 
+class _Shared:
+    """What blocks have in common. Equal nodes are one object, so that later steps handle each only once."""
+
+    def __init__(self) -> None:
+        self.text, self.range, self.entry = (
+            cache(tree.Text),
+            cache(tree.Range),
+            lru_cache(None, True)(tree.Entry),
+        )
+        self.group, self.blank = cache(lambda kind, items: kind(items)), cache(tree.Blank)
+        self.combinations: dict[tree.Node, list[combinations.Combination]] = {}
+
+
+@lru_cache(TEMPLATES_KEPT)
+def _parsed(template: str) -> syntax.Expression:
+    """Blocks share their rules, and a file that is built again after an edit keeps most of its sentences."""
+    _check_brackets(template)
+    return parse_sentence(template).expression
+
+
 class _Compiler:
     """Turns the sentences of one block into trees. None stands for what the block's context rules forbid."""
 
     def __init__(
-        self, block: _Block, lists: dict[str, _List], rules: dict[str, str], is_borrowed: bool
+        self,
+        block: _Block,
+        lists: dict[str, _List],
+        rules: dict[str, str],
+        shared: _Shared,
+        is_borrowed: bool,
     ) -> None:
         self.block, self.lists, self.rules, self.is_borrowed = block, lists, rules, is_borrowed
+        self.shared = shared
         self.done: dict[object, tree.Node | None] = {}
         self.open_rules: list[str] = []
         self.supplied: dict[tree.Blank, set[str]] = {}  # the context keys that a blank's values carry
@@ -183,13 +213,12 @@ class _Compiler:
                 raise ValueError(f"the fixed slot '{name}' must be one text or one number.")
         template = tree.Template(intent, body, place, fixed, self.block.response or tree.DEFAULT_RESPONSE)
         if self.is_borrowed:
-            combinations.of_template(template, {})
+            combinations.of_template(template, self.shared.combinations)
         return [template]
 
     def _parse(self, template: str, depth: int) -> tree.Node | None:
-        _check_brackets(template)
         try:
-            return self._convert(parse_sentence(template).expression, depth)
+            return self._convert(_parsed(template), depth)
         except (ParseError, AssertionError):  # hassil asserts that a template or a name is not empty.
             raise ValueError(f"'{template}' is not a valid template.") from None
 
@@ -197,7 +226,7 @@ class _Compiler:
         if depth > tree.MAX_DEPTH:
             raise ValueError(f"brackets and rules are nested more than {tree.MAX_DEPTH} deep.")
         if isinstance(node, syntax.TextChunk):
-            return tree.Text(node.original_text)
+            return self.shared.text(node.original_text)
         if isinstance(node, syntax.RuleReference):
             return self._rule(node.rule_name, depth)
         if isinstance(node, syntax.ListReference):
@@ -213,14 +242,14 @@ class _Compiler:
         assert isinstance(node, syntax.Group)
         items = tuple(done for item in node.items if (done := self._convert(item, depth + 1)))
         if isinstance(node, syntax.Alternative):
-            return tree.Choice(items) if items else None
+            return self.shared.group(tree.Choice, items) if items else None
         if len(items) < len(node.items):
             return None
         if isinstance(node, syntax.Permutation):
             if len(items) > tree.MAX_PERMUTED:
                 raise ValueError(f"a permutation may have up to {tree.MAX_PERMUTED} parts.")
-            return tree.Permutation(items)
-        return tree.Sequence(items)
+            return self.shared.group(tree.Permutation, items)
+        return self.shared.group(tree.Sequence, items)
 
     def _rule(self, name: str, depth: int) -> tree.Node | None:
         if name not in self.rules:
@@ -250,7 +279,7 @@ class _Compiler:
                 if self._allows(name, item.context):
                     entries += self.entries(name, item, depth)
         elif found.range:
-            entries.append(tree.Range(_numbers(name, found.range)))
+            entries.append(self.shared.range(_numbers(name, found.range)))
         elif found.wildcard:
             entries.append(tree.Wildcard())
         elif not self.is_borrowed and "values" not in found.model_fields_set:
@@ -260,7 +289,7 @@ class _Compiler:
             )
         if not entries and (found.values or self.is_borrowed):
             return None
-        blank = tree.Blank(reference.slot_name, tuple(entries), name)
+        blank = self.shared.blank(reference.slot_name, tuple(entries), name)
         self.supplied[blank] = {key for item in found.values for key in item.context}
         return blank
 
@@ -288,14 +317,15 @@ class _Compiler:
 
     def entries(self, name: str, item: _Item, depth: int) -> list[tree.Entry]:
         is_plain = isinstance(item, Name) or not is_template(item.spoken)
-        spoken = tree.Text(item.spoken) if is_plain else self._parse(item.spoken, depth + 1)
+        spoken = self.shared.text(item.spoken) if is_plain else self._parse(item.spoken, depth + 1)
         if spoken is None or spoken.blanks:
             raise ValueError(f"the value '{item.spoken}' of {{{name}}} cannot contain a list.")
         if item.out is not None:
-            return [tree.Entry(item.out, spoken)]
+            return [self.shared.entry(item.out, spoken)]
         # With no `out`, the value is whatever was said.
         return [
-            tree.Entry(" ".join(text.split()), tree.Text(text)) for text in _spellings(spoken, item.spoken)
+            self.shared.entry(" ".join(text.split()), self.shared.text(text))
+            for text in _spellings(spoken, item.spoken)
         ]
 
 

@@ -31,12 +31,12 @@ def guarded(templates: list[tree.Template], language: str) -> list[tree.Template
     In French, "active" starts both "activate the lamp" and "play anything". If both stayed, a lamp whose name
     was misheard would start music.
     """
+    searches = {t for t in templates if any(blank.list_name == MEDIA_QUERY for blank in t.body.blanks)}
     others = [template for template in without(templates) if not template.intent.startswith(_MEDIA_INTENTS)]
-    command_verbs = _first_words(others, language)
+    command_verbs = _first_words(others, language) if searches else set()
     kept = []
     for template in templates:
-        is_search = any(blank.list_name == MEDIA_QUERY for blank in template.body.blanks)
-        barred = command_verbs if is_search else set()
+        barred = command_verbs if template in searches else set()
         if nodes := _with_safe_opening((template.body,), "", barred):
             kept.append(replace(template, body=nodes[0]))
     return kept
