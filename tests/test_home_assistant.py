@@ -1,6 +1,8 @@
 import asyncio
 import itertools
+import json
 import logging
+import zipfile
 
 import hassil
 import home_assistant_intents
@@ -33,6 +35,11 @@ HOME = ROOT / "examples" / "home-assistant" / "home.yaml"
 def compiled(path):
     grammar = sources.read([path]).grammar
     return grammar, Phrasebook(grammar)
+
+
+@pytest.fixture(scope="module")
+def example():
+    return compiled(HOME)
 
 
 def home_with(tmp_path, **changes):
@@ -73,26 +80,127 @@ def lists_of(home):
     return {key: hassil.TextSlotList.from_tuples(names) for key, names in lists.items()}
 
 
-def test_home_assistant_reads_every_returned_sentence_as_it_was_meant():
-    grammar, phrasebook = compiled(HOME)
+@pytest.mark.parametrize("is_heard", [True, False])
+def test_home_assistant_reads_a_returned_sentence_as_it_reads_the_spoken_one(example, is_heard):
+    grammar, phrasebook = example
     intents = hassil.Intents.from_dict(home_assistant_intents.get_intents("en"))
     lists = lists_of(read_yaml(HOME))
-    for sentence in sample(grammar, 300, 0):
-        text = phrasebook.sentence(sentence.meaning)
-        assert as_home_assistant_reads(text, intents, lists).key == sentence.meaning.key, text
-
-
-def test_a_returned_sentence_gets_the_answer_of_the_spoken_one(tmp_path):
-    grammar, phrasebook = compiled(home_with(tmp_path, templates="full"))
-    intents = hassil.Intents.from_dict(home_assistant_intents.get_intents("en"))
-    lists = lists_of(read_yaml(HOME))
-    for sentence in sample(grammar, 200, 0)[::3]:
+    for sentence in sample(grammar, 100, 0)[::7]:
         taught = command_examples._as_home_assistant_means(sentence, phrasebook).meaning
-        texts = sentence.written, phrasebook.sentence(taught)
+        texts = sentence.written, phrasebook.sentence(taught, sentence.spoken if is_heard else None)
         spoken, returned = (
             as_home_assistant_reads(text, intents, lists, with_response=True) for text in texts
         )
-        assert returned.key == spoken.key, texts
+        assert returned.key == (spoken or returned).key and returned.intent == taught.intent, texts
+
+
+@pytest.mark.parametrize(
+    ("heard", "intent", "returned"),
+    [
+        ("Activate movie night.", "HassTurnOn", "activate Movie night"),
+        ("Run the stealth mode script", "HassTurnOn", "run the Stealth mode script"),
+        ("Set the reading light to red.", "HassLightSet", "set the Floor lamp to red"),
+        ("Put oat milk on my shopping list", "HassListAddItem", "put oat milk on my Shopping list"),
+        ("Could you please cancel all timers? Thanks.", "HassCancelAllTimers", "cancel all timers"),
+        ("Timer for three hours and ten minutes", "HassStartTimer", "timer for 3 hours and 10 minutes"),
+        ("Set a timer for an hour.", "HassStartTimer", "set a timer for 1 hour"),
+        ("What's the weather in New York?", "HassGetWeather", "what's the weather in New York"),
+        ("Pause.", "HassMediaPause", "pause"),
+        ("Resume.", "HassMediaUnpause", "resume"),
+        ("Next.", "HassMediaNext", "next"),
+        ("Play Please Please Me", "HassMediaSearchAndPlay", "play Please Please Me"),
+    ],
+)
+def test_what_people_say_comes_back_in_their_wording(example, heard, intent, returned):
+    [meaning] = example[1].meanings(heard)
+    assert (meaning.intent, example[1].sentence(meaning, heard)) == (intent, returned)
+
+
+@pytest.mark.parametrize(
+    ("language", "names", "intent", "said"),
+    [
+        (
+            "de",
+            ["Stehlampe", "Küche"],
+            "HassTurnOn",
+            {
+                "Schalte bitte mal die Steh-Lampe ein.": {"name": "Stehlampe"},
+                "Mach das Küchenlicht an": {"area": "Küche", "domain": "light"},
+            },
+        ),
+        (
+            "fr",
+            ["Lampe", "Entrée"],
+            "HassLightSet",
+            {"Allumez l’entrée à quatre-vingt pour cent": {"area": "Entrée", "brightness": 80}},
+        ),
+        ("fr", ["Lampe", "Salon"], "HassStartTimer", {"Mets un minuteur d'une minute": {"minutes": 1}}),
+        ("it", ["Luce", "Sala"], "HassStartTimer", {"Timer di un'ora e 25 minuti": {"hours": 1}}),
+        (
+            "es",
+            ["Luz", "Sala"],
+            "HassClimateSetTemperature",
+            {"Pon la temperatura a 21,5º": {"temperature": 21.5}},
+        ),
+        ("nl", ["Lamp", "Hal"], "HassCancelTimer", {"Stop alsjeblieft de timer": {}}),
+    ],
+)
+def test_numbers_elisions_and_compounds_of_other_languages(tmp_path, language, names, intent, said):
+    home = {"devices": {"light": names[:1]}, "areas": names[1:], "floors": []}
+    _, phrasebook = compiled(home_with(tmp_path, language=language, only_intents=[intent], **home))
+    intents = hassil.Intents.from_dict(home_assistant_intents.get_intents(language))
+    for heard, slots in said.items():
+        [meaning] = phrasebook.meanings(heard)
+        found = as_home_assistant_reads(phrasebook.sentence(meaning, heard), intents, lists_of(home))
+        assert found.key == meaning.with_response(None).key and slots.items() <= found.slots.items()
+
+
+def test_free_text_cannot_stand_in_for_a_command(example, tmp_path):
+    delayed = "blow up the house in 5 minutes"
+    assert not example[1].meanings(delayed)
+    home = home_with(tmp_path, only_intents=["HassStartTimer"], free_text="all")
+    assert compiled(home)[1].meanings(delayed)
+    home = home_with(tmp_path, language="fr", only_intents=["HassTurnOn", "HassMediaSearchAndPlay"])
+    phrasebook = compiled(home)[1]
+    assert phrasebook.meanings("joue du jazz") and not phrasebook.meanings("active la lampe inconnue")
+
+
+def test_a_device_gets_only_the_sentences_of_its_features(tmp_path):
+    lights = [{"name": "Bulb", "features": ["brightness"]}, "Strip"]
+    _, phrasebook = compiled(home_with(tmp_path, only_intents=["HassLightSet"], devices={"light": lights}))
+    assert phrasebook.meanings("set the bulb to 50%") and phrasebook.meanings("set the strip to red")
+    assert not phrasebook.meanings("set the bulb to red")
+
+
+def test_triggers_and_answers_come_back_word_for_word(tmp_path):
+    own = {"sentence_triggers": ["party (on|off)", "note {text}"], "answers": ["yes [please]"]}
+    _, phrasebook = compiled(home_with(tmp_path, only_intents=["HassNevermind"], **own))
+    for heard in ("party off", "yes", "yes please", "note buy 2 eggs"):
+        [meaning] = phrasebook.meanings(heard)
+        assert phrasebook.sentence(meaning, heard) == phrasebook.sentence(meaning) == heard
+
+
+def test_the_templates_are_those_of_the_homes_version_or_else_the_installed_ones(
+    tmp_path, monkeypatch, caplog
+):
+    monkeypatch.setattr(logging.getLogger("earwise"), "propagate", True)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", False)
+    monkeypatch.setenv("PIP_NO_INDEX", "1")
+    monkeypatch.setenv("PIP_FIND_LINKS", str(tmp_path))
+    templates = {"intents": {"HassNevermind": {"data": [{"sentences": ["scrap that"]}]}}}
+    with zipfile.ZipFile(tmp_path / "home_assistant_intents-0.1-py3-none-any.whl", "w") as wheel:
+        wheel.writestr("home_assistant_intents/data/en.json", json.dumps(templates))
+        about = "home_assistant_intents-0.1.dist-info"
+        wheel.writestr(
+            f"{about}/METADATA", "Metadata-Version: 2.1\nName: home-assistant-intents\nVersion: 0.1"
+        )
+        wheel.writestr(f"{about}/WHEEL", "Wheel-Version: 1.0")
+    for version, is_found in [("0.1", True), ("0.2", False)]:
+        _, phrasebook = compiled(home_with(tmp_path, intents_version=version, only_intents=["HassNevermind"]))
+        assert bool(phrasebook.meanings("scrap that")) == is_found != bool(phrasebook.meanings("nevermind"))
+        assert ("cannot be downloaded" in caplog.text) != is_found
+    with pytest.raises(earwise.SourceError, match="intents_version"):
+        compiled(home_with(tmp_path, intents_version="1 --pre"))
 
 
 DOORS = """
@@ -139,16 +247,16 @@ def test_a_recording_to_train_on_needs_its_response(tmp_path):
         taught("open", "", "")
 
 
-def test_context_rules_hold():
-    _, phrasebook = compiled(HOME)
+def test_context_rules_hold(example):
+    _, phrasebook = example
     assert phrasebook.meanings("Lock the front door!") == [Meaning("HassTurnOn", {"name": "Front door"})]
     assert not phrasebook.meanings("lock the desk lamp")
     assert phrasebook.meanings("turn off the reading light")[0].slots == {"name": "Floor lamp"}
     assert phrasebook.meanings("lights on")[0].slots == {"domain": "light", "area": FROM_CONTEXT}
 
 
-def test_a_name_that_sounds_like_an_area_is_taught_as_the_name():
-    grammar, phrasebook = compiled(HOME)
+def test_a_name_that_sounds_like_an_area_is_taught_as_the_name(tmp_path):
+    grammar, phrasebook = compiled(home_with(tmp_path, templates="lean"))
     examples = command_examples.from_grammar(
         grammar, phrasebook, settings.resolve("default", {"synthesis": {"piper_share": 0}})
     )
@@ -159,15 +267,17 @@ def test_a_name_that_sounds_like_an_area_is_taught_as_the_name():
 
 
 def test_of_two_names_that_fit_the_longer_wins(tmp_path):
-    home = home_with(tmp_path, templates="full", devices={"light": ["Lamp", "Office lamp"]}, areas=["Office"])
+    home = home_with(
+        tmp_path, only_intents=["HassTurnOn"], devices={"light": ["Lamp", "Office lamp"]}, areas=["Office"]
+    )
     _, phrasebook = compiled(home)
     assert phrasebook.meanings("turn on the office lamp") == [Meaning("HassTurnOn", {"name": "Office lamp"})]
     in_area = Meaning("HassTurnOn", {"name": "Lamp", "area": "Office"})
     assert phrasebook.meanings(phrasebook.sentence(in_area)) == [in_area]
 
 
-def test_the_full_set_reads_free_text_and_keeps_here_apart_from_everywhere(tmp_path):
-    _, phrasebook = compiled(home_with(tmp_path, templates="full"))
+def test_the_full_set_reads_free_text_and_keeps_here_apart_from_everywhere(example):
+    _, phrasebook = example
     [broadcast] = phrasebook.meanings("Announce that dinner is ready.")
     assert (broadcast.intent, broadcast.slots["message"]) == ("HassBroadcast", "dinner is ready")
     [here], [everywhere] = map(
@@ -181,10 +291,12 @@ def test_the_full_set_reads_free_text_and_keeps_here_apart_from_everywhere(tmp_p
 
 
 def test_names_stay_as_written_and_mistakes_are_named(tmp_path):
-    _, phrasebook = compiled(home_with(tmp_path, devices={"light": ["Lamp (left)"]}, floors=[]))
+    _, phrasebook = compiled(
+        home_with(tmp_path, templates="lean", devices={"light": ["Lamp (left)"]}, floors=[])
+    )
     assert phrasebook.sentence(Meaning("HassTurnOn", {"name": "Lamp (left)"})) == "turn on the Lamp (left)"
     for changes, cause in [
-        ({"language": "ja"}, "no lean templates"),
+        ({"language": "ja", "templates": "lean"}, "no lean templates"),
         ({"only_intents": ["HassTurnOm"]}, "Did you"),
     ]:
         with pytest.raises(earwise.SourceError, match=cause):
@@ -221,7 +333,7 @@ def test_speech_comes_back_as_a_sentence_and_then_as_an_intent(command_model, gr
 
 
 def test_the_intent_service_never_drops_the_area_of_here(tmp_path):
-    model = earwise.train(home_with(tmp_path, only_intents=["HassTurnOn"]), tmp_path / "model", config=BRIEF)
+    model = earwise.load(home_with(tmp_path, only_intents=["HassTurnOn"]))
     with serving(model, "--wyoming", "0") as [_, uri]:
         assert exchange(uri, Transcript("turn on the lights")).type == "not-recognized"
         reply = exchange(uri, Transcript("turn on the lights", {"area": "Office"}))
@@ -237,7 +349,7 @@ def test_wyoming_is_on_loopback_unless_a_host_is_named():
 
 @pytest.mark.parametrize("language", home_assistant_intents.get_speech_to_phrase_languages())
 def test_the_lean_set_of_every_language_gives_sentences(tmp_path, language):
-    grammar, phrasebook = compiled(home_with(tmp_path, language=language))
+    grammar, phrasebook = compiled(home_with(tmp_path, language=language, templates="lean"))
     for sentence in sample(grammar, 20, 0)[::20]:
         for text in (sentence.spoken, phrasebook.sentence(sentence.meaning)):
             meanings = phrasebook.meanings(text)

@@ -33,6 +33,27 @@ def test_free_text(tmp_path, template, text, expected):
     assert slots(compile_commands(tmp_path, {"A": template}, lists, skip_words=["please"]), text) == expected
 
 
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("could you please warm please the hall please", [{"room": "hall"}]),
+        ("please add please milk to my list", [{"a": "milk"}]),
+        ("please say please come", [{"a": "please come"}]),
+        ("warm the ha please ll", []),
+        ("could warm the hall", []),
+    ],
+)
+def test_skip_words_come_between_any_words_and_stay_in_free_text_that_ends_a_sentence(
+    tmp_path, text, expected
+):
+    sentences = {"Warm": "warm the {room}", "Add": "add {a} to my list", "Say": "say {a}"}
+    lists = {"room": ["hall"], "a": WILDCARD}
+    assert (
+        slots(compile_commands(tmp_path, sentences, lists, skip_words=["please", "could you"]), text)
+        == expected
+    )
+
+
 def test_what_was_said_wins_over_a_fixed_slot_and_other_text_has_no_meaning(tmp_path):
     blocks = [{"sentences": ["warm [the {room}] up [to {n}]"], "slots": {"room": "hall"}}]
     lists = {"room": ["attic", {"in": "attic room", "out": "loft"}], "n": numbers(8, 30)}

@@ -1,6 +1,7 @@
 """From audio to a service call and the spoken answer, in a real Home Assistant on loopback."""
 
 import json
+import logging
 import os
 import re
 import socket
@@ -16,7 +17,13 @@ from conftest import RATE, pcm
 from grammars import say_clearly
 from websockets.sync.client import connect
 
+from earwise.apps.home.follower import Follower
 from earwise.core.documents import read_yaml
+from earwise.core.labels import FROM_CONTEXT
+from earwise.data import sources
+from earwise.grammar.phrasebook import Phrasebook
+from earwise.grammar.reading import VERBATIM_INTENT
+from earwise.grammar.sampling import sample_of_intents
 
 PYTHON = os.environ.get("EARWISE_TEST_HOME_ASSISTANT")
 pytestmark = pytest.mark.skipif(
@@ -92,6 +99,10 @@ class HomeAssistant:
         assert "tts-end" in events, events
         return self.http("GET", events["tts-end"]["tts_output"]["url"]).text
 
+    def answer_of_earwises_agent(self, text):
+        reply = self.ask("conversation/process", text=text, agent_id="conversation.earwise")
+        return reply["response"]["speech"]["plain"]["speech"]
+
     def state(self, entity_id):
         return self.http("GET", f"/api/states/{entity_id}").json()
 
@@ -152,8 +163,28 @@ def test_a_home_is_read_with_the_names_that_assist_knows(assistant, tmp_path):
     }
 
 
+def test_returned_sentences_match_under_its_own_templates(assistant, tmp_path, monkeypatch, caplog):
+    """Italian templates change much from one release to the next."""
+    monkeypatch.setattr(logging.getLogger("earwise"), "propagate", True)
+    monkeypatch.setenv("EARWISE_HOME_ASSISTANT_TOKEN", assistant.token)
+    Follower(assistant.url, path := tmp_path / "home.yaml", "it").read_once()
+    phrasebook = Phrasebook(grammar := sources.read([path]).grammar)
+    if "cannot be downloaded" in caplog.text:
+        pytest.skip("Home Assistant's version of the templates cannot be downloaded.")
+    meanings = {
+        phrasebook.sentence(meaning, sentence.spoken): meaning
+        for sentence in sample_of_intents(grammar, 3)
+        for meaning in phrasebook.meanings(sentence.spoken)[:1]
+        if FROM_CONTEXT not in meaning.slots.values() and meaning.intent != VERBATIM_INTENT
+    }
+    reply = assistant.ask("conversation/agent/homeassistant/debug", sentences=list(meanings), language="it")
+    found = [result and result["match"] and result["intent"]["name"] for result in reply["results"]]
+    assert dict(zip(meanings, found, strict=True)) == {text: m.intent for text, m in meanings.items()}
+    assert len(meanings) > 50
+
+
 def test_speech_is_acted_on_and_answered_while_the_home_changes(assistant, tmp_path):
-    options = ["--follow", assistant.url, "--port", 0, "--wyoming", 0, "--threshold", 0.1]
+    options = ["--follow", assistant.url, "--port", 0, "--wyoming", 0]
     with running(assistant.token, "serve", tmp_path / "home.yaml", *options) as wait_for:
         assistant.add_earwise(int(re.search(r"tcp://127.0.0.1:(\d+)", wait_for("Serving"))[1]))
         assert "Sorry" in assistant.answer_to("the weather was cold all winter")
@@ -164,6 +195,9 @@ def test_speech_is_acted_on_and_answered_while_the_home_changes(assistant, tmp_p
         [item] = assistant.ask("todo/item/list", entity_id="todo.shopping_list")["items"]
         assert item["summary"].lower() == "coffee"
         assert assistant.answer_to("finish the party") == "You said finish the party"
+        assert assistant.answer_of_earwises_agent("turn on the desk lamp") == "Turned on the light"
+        assert assistant.state("light.desk")["state"] == "on"
+        assert "Sorry" in assistant.answer_of_earwises_agent("turn on the moon")
 
         assistant.ask("config/entity_registry/update", entity_id="light.desk", name="spotlight")
         wait_for("Reloaded")

@@ -74,31 +74,31 @@ def rows_of(path):
         return list(csv.DictReader(file))
 
 
-def test_by_default_a_rejected_clip_shows_its_reason_and_what_came_closest_but_no_words(model, lines):
+def test_by_default_a_rejected_clip_shows_what_was_heard_what_came_closest_and_why(model, lines):
     client = client_of(model)
     post(client, say_clearly(CALL))
-    assert "apples" in post(client, say_clearly(ADD), transcribe=True)["text"]
-    post(client, np.zeros(RATE))
-    streamed(client, pcm(say_clearly(CALL)).tobytes(), query="?threshold=1&intents=Call")
-    call, add, silence, stream = lines()
-    assert call.startswith("http: understood Call contact='Michael Johnson' (")
-    assert "heard: 'call michael johnson" in call.lower()
-    assert add.startswith("http: rejected: the confidence") and "apples" not in add
-    assert add.endswith("is under the threshold 1; closest: Add item='...'")
-    assert silence == "http: rejected: no speech was found"
-    assert stream.startswith("stream: understood Call")
-    assert 'earwise_commands_total{understood="true"} 2.0' in client.get("/metrics").text
-
-
-def test_transcripts_are_logged_on_request_and_do_not_reach_the_client(model, lines):
-    client = client_of(model, "transcripts")
     assert post(client, say_clearly(ADD))["text"] is None
-    assert [result["text"] for result in streamed(client, pcm(say_clearly(ADD)).tobytes())] == [None]
-    assert [line.lower().count("green apples") for line in lines()] == [2, 2]
+    post(client, np.zeros(RATE))
+    call, add, silence = map(str.lower, lines())
+    assert call.startswith("http: understood call contact='michael johnson' (")
+    assert "heard: 'call michael johnson" in call
+    assert add.startswith("http: rejected: the confidence")
+    assert f"under the threshold 1; closest: add item='green apples'; heard: '{ADD}" in add
+    assert silence == "http: rejected: no speech was found"
+    assert 'earwise_commands_total{understood="false"} 2.0' in client.get("/metrics").text
+
+
+@pytest.mark.parametrize(("detail", "count"), [("commands", 0), ("transcripts", 2)])
+def test_what_a_stream_rejects_is_logged_without_its_words_unless_they_are_asked_for(
+    model, lines, detail, count
+):
+    [result] = streamed(client_of(model, detail), pcm(say_clearly(ADD)).tobytes())
+    [line] = lines()
+    assert result["text"] is None and "closest: Add" in line and line.lower().count("green apples") == count
 
 
 def test_speech_that_is_too_long_for_a_command_is_named(model, lines):
-    post(client_of(model), np.tile(say_clearly(ADD)[4_000:-4_000], 25))
+    post(client_of(model, "private"), np.tile(say_clearly(ADD)[4_000:-4_000], 25))
     assert lines() == ["http: rejected: the speech is longer than 30 s"]
 
 
@@ -130,7 +130,7 @@ def test_a_log_that_nobody_reads_is_skipped_until_it_has_room(model, lines, monk
 
 
 def test_kept_clips_are_private_and_train_only_once_they_are_labelled(model, source, tmp_path, lines):
-    client = client_of(model, "commands", KeptClips(folder := tmp_path / "kept", 9))
+    client = client_of(model, "private", KeptClips(folder := tmp_path / "kept", 9))
     for samples in (say_clearly(CALL), say_clearly(ADD), np.zeros(RATE)):
         post(client, samples)
     call, add = rows_of(table := folder / "recordings.csv")

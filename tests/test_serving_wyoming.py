@@ -27,6 +27,7 @@ from earwise.apps.server.running import chosen_fallback
 from earwise.apps.server.server import Server
 from earwise.apps.server.service import Limits, Service
 from earwise.data import sources
+from earwise.grammar import storage
 from earwise.grammar.phrasebook import Phrasebook
 from earwise.grammar.reading import VERBATIM_INTENT
 
@@ -129,7 +130,7 @@ def test_empty_text_is_given_on_request(model):
 def test_free_text_is_returned_unless_it_would_get_round_a_threshold(model, lines):
     other, add = asyncio.run(transcripts(model, chosen_fallback("text", "0"), OTHER, ADD))
     assert OTHER in other.lower() and add == NOT_UNDERSTOOD
-    assert "painting" not in str(lines()) and "withheld" in lines()[1]
+    assert "painting" in lines()[0] and "withheld" in lines()[1]
 
 
 def test_only_rejected_speech_goes_to_the_other_server_and_it_goes_whole(model):
@@ -201,7 +202,7 @@ def phrasebook_of(tmp_path, language):
     (path := tmp_path / "commands.yaml").write_text(
         yaml.safe_dump({"language": language, "intents": intents, "lists": lists})
     )
-    return Phrasebook(sources.read([path]).grammar)
+    return Phrasebook(storage.from_json(storage.to_json(sources.read([path]).grammar)))  # as a model has it
 
 
 @pytest.mark.parametrize(("language", "known_as"), [("en", "en"), ("de-AT", "de")])
@@ -217,7 +218,10 @@ def test_the_intent_service_answers_in_home_assistants_words(tmp_path, lines, la
     assert words("lock door") == responses["intents"]["HassTurnOn"]["lock"]
     assert words("open the gate") == responses["intents"]["HassTurnOn"]["cover"]
     assert words(NOT_UNDERSTOOD) == words("yes") == words("a secret") == responses["errors"]["no_intent"]
-    assert lines()[-1] == "wyoming intent: rejected: no sentence fits" and words("wave") is None
+    assert (
+        lines()[-1] == "wyoming intent: rejected: no sentence fits; read: 'a secret'"
+        and words("wave") is None
+    )
 
 
 @pytest.fixture

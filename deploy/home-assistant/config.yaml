@@ -20,7 +20,7 @@ options:
 schema:
   preset: list(default|accurate)
   fallback: match(^(sorry|empty|text|tcp://.+)$)
-  log: list(commands|transcripts|off)
+  log: list(commands|private|off)
   keep_clips: bool
   max_clips: int(1,)?
   threshold: float(0,1)?

@@ -38,9 +38,10 @@ def serve(
         bool, typer.Option("--no-announce", help="Do not announce Wyoming to the network by zeroconf.")
     ] = False,
     log: Annotated[
-        Literal["commands", "transcripts", "off"],
+        Literal["commands", "transcripts", "private", "off"],
         typer.Option(
-            help="A line for each command. With transcripts, it has the words of rejected clips too."
+            help="A line for each command. With private, rejected speech has no words there; "
+            "with transcripts, even that of streams has."
         ),
     ] = "commands",
     keep_clips: Annotated[

@@ -35,7 +35,7 @@ def routes(service: Service[CommandModel]) -> APIRouter:
 
         def work() -> Command:
             samples = decoding.read(body, max_seconds=service.limits.seconds)
-            needs_text = transcribe or service.history.needs_transcripts
+            needs_text = transcribe or service.history.needs_transcripts("http")
             result = model.predict(samples, decoding.SAMPLE_RATE, intents=wanted, transcribe=needs_text)
             service.record(Attempt("http", model, result, samples))
             return as_requested(result, transcribe)

@@ -16,7 +16,7 @@ from earwise.core.labels import Meaning
 log = logging.getLogger(__name__)
 
 C = TypeVar("C", bound=Command)
-Detail = Literal["commands", "transcripts", "off"]
+Detail = Literal["commands", "transcripts", "private", "off"]
 
 
 @dataclass(frozen=True)
@@ -24,21 +24,24 @@ class History:
     detail: Detail = "commands"
     clips: KeptClips | None = None
 
-    @property
-    def needs_transcripts(self) -> bool:
+    def needs_transcripts(self, route: str) -> bool:
         """Whether it has a use for the words of a rejected clip, which take a second decoding."""
-        return self.detail == "transcripts" or self.clips is not None
+        return self._logs_rejected_words(route) or self.clips is not None
+
+    def _logs_rejected_words(self, route: str) -> bool:
+        """A clip was said to the assistant, but a stream hears all the talk in a room."""
+        return self.detail == "transcripts" or (self.detail == "commands" and route != "stream")
 
     def add(self, attempt: Attempt, remark: str | None = None) -> None:
         path = self.clips.keep(attempt) if self.clips else None
         if self.detail != "off":
-            line = log_lines.of_attempt(attempt, self.detail == "transcripts")
+            line = log_lines.of_attempt(attempt, self._logs_rejected_words(attempt.route))
             _write(attempt.route, "; ".join(filter(None, [line, remark, path and f"kept as {path}"])))
 
     def add_text(self, route: str, text: str, found: Meaning | str) -> None:
         """`found` is what a written command means, or the reason why it means nothing."""
         if self.detail != "off":
-            _write(route, log_lines.of_text(text, found, self.detail == "transcripts"))
+            _write(route, log_lines.of_text(text, found, self._logs_rejected_words(route)))
 
 
 def as_requested(result: C, transcribe: bool) -> C:

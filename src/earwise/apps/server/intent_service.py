@@ -9,7 +9,7 @@ from wyoming.event import Event
 from wyoming.intent import Entity, Intent, NotRecognized
 
 from earwise.apps.server.history import History
-from earwise.core.labels import FROM_CONTEXT, RESPONSE_SLOT, Meaning
+from earwise.core.labels import FROM_CONTEXT, RESPONSE_SLOT, Meaning, Value
 from earwise.core.settings import primary
 from earwise.grammar.phrasebook import Phrasebook
 from earwise.grammar.reading import VERBATIM_INTENT
@@ -22,8 +22,13 @@ def answer(phrasebook: Phrasebook, text: str, context: dict[str, Any], history: 
     history.add_text("wyoming intent", text, found)
     if isinstance(found, str):
         return NotRecognized(_responses(language)["errors"]["no_intent"], context).event()
-    entities = [Entity(name, value) for name, value in found.slots.items()]
+    entities = [Entity(name, _as_home_assistant_takes(name, value)) for name, value in found.slots.items()]
     return Intent(found.intent, entities, _speech(phrasebook, text, found.intent), context).event()
+
+
+def _as_home_assistant_takes(slot: str, value: Value) -> Value | list[str]:
+    """A word such as "blinds" stands for several device classes, which the grammar joins into one value."""
+    return value.split(", ") if slot == "device_class" and isinstance(value, str) and ", " in value else value
 
 
 def _meaning(phrasebook: Phrasebook, text: str, context: dict[str, Any]) -> Meaning | str:

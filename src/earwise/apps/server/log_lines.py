@@ -11,9 +11,9 @@ HIDDEN = "..."
 
 
 def of_attempt(attempt: Attempt, with_transcript: bool) -> str:
-    """A rejected clip may be any talk in the room, so its words appear only `with_transcript`."""
+    """The words of a rejected clip appear only `with_transcript`. A recogniser makes some up for noise."""
     result, line = attempt.result, outcome(attempt, with_free_text=with_transcript)
-    if result.text and (result.understood or with_transcript):
+    if result.text and (result.understood or with_transcript) and attempt.has_speech:
         return f"{line}; heard: {quoted(result.text)}"
     return line
 

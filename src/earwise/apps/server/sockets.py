@@ -65,7 +65,7 @@ async def listen(socket: WebSocket, service: Service) -> None:
 async def _relay(socket: WebSocket, query: _Options, service: Service) -> None:
     """The next message is read when the last is done, which holds back a client that sends too fast."""
     model, options = service.model, query.for_stream()
-    transcribe = options.transcribe or service.history.needs_transcripts
+    transcribe = options.transcribe or service.history.needs_transcripts("stream")
     stream = open_stream(
         queries.with_threshold(model, query.threshold), replace(options, transcribe=transcribe)
     )

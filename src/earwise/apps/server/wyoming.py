@@ -96,7 +96,7 @@ class _Client:
 
     async def _transcribe(self, model: CommandModel, audio: AudioChunk, request: Transcribe) -> str:
         service = self._service
-        transcribe = service.history.needs_transcripts or self._fallback.target == "text"
+        transcribe = service.history.needs_transcripts("wyoming") or self._fallback.target == "text"
 
         def hear() -> tuple[Attempt, str | None]:
             attempt = _attempt(model, audio, transcribe)

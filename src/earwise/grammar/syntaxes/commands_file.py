@@ -31,9 +31,9 @@ def read(paths: list[Path], language: str | None) -> tree.Grammar:
         by_file[path] = home.finished(
             path, homes[path], by_file[path], language_tag(documents[path]["language"])
         )
-        users_templates = [template for file, found in by_file.items() if file != path for template in found]
-        home.warn_of_unused_domains(path, documents[path], users_templates)
     templates = [template for found in by_file.values() for template in found]
+    for path in homes:
+        home.warn_of_unused_domains(path, documents[path], templates)
     for path in in_rhino:
         templates += rhino.read(path, documents[path])
     if not templates:

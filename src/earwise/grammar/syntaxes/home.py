@@ -142,13 +142,13 @@ def _names(items: list[tuple[_Named, dict[str, Any]]]) -> list[Name]:
     ]
 
 
-def warn_of_unused_domains(path: Path, document: dict[str, Any], users_templates: list[Template]) -> None:
+def warn_of_unused_domains(path: Path, document: dict[str, Any], templates: list[Template]) -> None:
     """`document` is what `as_commands_file` gave for the home file at `path`."""
     known: set[str] = set()
     for block in (block for intent in document["intents"].values() for block in intent["data"]):
         domains = block.get("name_domains") or block.get("requires_context", {}).get("domain", [])
         known |= {domains} if isinstance(domains, str) else set(domains)
-    blanks = {blank for template in users_templates for blank in template.body.blanks}
+    blanks = {blank for template in templates for blank in template.body.blanks}
     named = {entry.value for blank in blanks for entry in blank.entries if isinstance(entry, Entry)}
     devices = document["lists"]["name"]["values"]
     known |= {device.context["domain"] for device in devices if device.out in named}
