@@ -3,6 +3,7 @@ import itertools
 import json
 import logging
 import zipfile
+from dataclasses import replace
 
 import hassil
 import home_assistant_intents
@@ -25,9 +26,9 @@ from earwise.core import settings
 from earwise.core.documents import read_yaml
 from earwise.core.labels import FROM_CONTEXT, Meaning
 from earwise.data import sources
-from earwise.grammar import combinations
+from earwise.grammar import combinations, storage
 from earwise.grammar.phrasebook import Phrasebook, label_grammar
-from earwise.grammar.sampling import sample
+from earwise.grammar.sampling import sample, sample_of_intents
 
 HOME = ROOT / "examples" / "home-assistant" / "home.yaml"
 
@@ -105,6 +106,7 @@ def test_home_assistant_reads_a_returned_sentence_as_it_reads_the_spoken_one(exa
         ("Timer for three hours and ten minutes", "HassStartTimer", "timer for 3 hours and 10 minutes"),
         ("Set a timer for an hour.", "HassStartTimer", "set a timer for 1 hour"),
         ("What's the weather in New York?", "HassGetWeather", "what's the weather in New York"),
+        ("What day is it?", "HassGetCurrentDate", "what's todays date"),
         ("Pause.", "HassMediaPause", "pause"),
         ("Resume.", "HassMediaUnpause", "resume"),
         ("Next.", "HassMediaNext", "next"),
@@ -140,7 +142,7 @@ def test_what_people_say_comes_back_in_their_wording(example, heard, intent, ret
             "es",
             ["Luz", "Sala"],
             "HassClimateSetTemperature",
-            {"Pon la temperatura a 21,5º": {"temperature": 21.5}},
+            {"Pon la temperatura a 21,5ºC": {"temperature": 21.5}},
         ),
         ("nl", ["Lamp", "Hal"], "HassCancelTimer", {"Stop alsjeblieft de timer": {}}),
     ],
@@ -153,6 +155,39 @@ def test_numbers_elisions_and_compounds_of_other_languages(tmp_path, language, n
         [meaning] = phrasebook.meanings(heard)
         found = as_home_assistant_reads(phrasebook.sentence(meaning, heard), intents, lists_of(home))
         assert found.key == meaning.with_response(None).key and slots.items() <= found.slots.items()
+
+
+@pytest.mark.parametrize(
+    ("language", "intents"),
+    [
+        ("en", ["HassLightSet", "HassStartTimer", "HassGetWeather", "HassSetVolume", "HassTimerStatus"]),
+        ("fr", ["HassStartTimer"]),
+        ("nl", ["HassLightSet", "HassGetWeather"]),
+    ],
+)
+def test_a_paraphrase_comes_back_as_a_sentence_that_home_assistant_has(tmp_path, language, intents):
+    grammar = storage.from_json(
+        storage.to_json(compiled(home_with(tmp_path, language=language, only_intents=intents))[0])
+    )
+    phrasebook, lists = Phrasebook(grammar), lists_of(read_yaml(HOME))
+    theirs = hassil.Intents.from_dict(home_assistant_intents.get_intents(language))
+    paraphrases = [template for template in grammar.templates if template.is_paraphrase]
+    assert {template.intent for template in paraphrases} == set(intents)
+    for template in paraphrases:
+        [sentence] = sample_of_intents(replace(grammar, templates=(template,)), 1)
+        [meaning] = phrasebook.meanings(sentence.spoken)
+        found = as_home_assistant_reads(phrasebook.sentence(meaning, sentence.spoken), theirs, lists)
+        assert found and found.key == meaning.with_response(None).key, sentence.spoken
+
+
+def test_a_home_file_brings_its_custom_sentences(tmp_path):
+    boil = {"intents": {"Boil": {"data": [{"sentences": ["boil the kettle in the {area}"]}]}}}
+    (path := tmp_path / "boil.yaml").write_text(yaml.safe_dump(boil))
+    home = home_with(tmp_path, only_intents=["HassNevermind"], custom_sentences=["boil.yaml"])
+    assert compiled(home)[1].meanings("boil the kettle in the office") == [Meaning("Boil", {"area": "Office"})]
+    path.unlink()
+    with pytest.raises(earwise.SourceError, match="boil.yaml"):
+        compiled(home)
 
 
 def test_free_text_cannot_stand_in_for_a_command(example, tmp_path):

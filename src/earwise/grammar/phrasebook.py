@@ -71,7 +71,7 @@ class Phrasebook:
         self, intent: str, slots: tuple[tuple[str, Value], ...], heard: str | None
     ) -> str | None:
         first, wanted = None, Meaning(intent, dict(slots))
-        templates = [template for template in self.grammar.templates if fold(template.intent) == intent]
+        templates = [t for t in self.grammar.templates if fold(t.intent) == intent and not t.is_paraphrase]
         for guide in [heard, None] if heard else [None]:
             for text in Writer(self.grammar, wanted.slots, guide).sentences(templates):
                 if [meaning.key for meaning in self.meanings(text)] == [wanted.key]:

@@ -21,7 +21,7 @@ _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
 _WORD_OR_CHARACTER = re.compile(rf"({_NUMBER}|[{_SYMBOLS}{_UNSPACED}])|(.)", re.DOTALL)
 _INSIDE_A_WORD = re.compile(rf"[^\W{_UNSPACED}](?:[^\W{_UNSPACED}]|'[^\W\d])")
 _AND = {"en": "and", "de": "und", "es": "y", "fr": "et", "it": "e", "nl": "en"}
-_SYNONYMS = {
+_SYNONYMS: dict[str, list[tuple[str, ...]]] = {
     "en": [
         ("percent", "%"),
         ("degrees", "°"),
@@ -30,11 +30,16 @@ _SYNONYMS = {
         ("mister", "mr"),
         ("doctor", "dr"),
     ],
-    "de": [("prozent", "%"), ("grad", "°")],
-    "es": [("por ciento", "%"), ("grados", "°")],
-    "fr": [("pour cent", "%"), ("degrés", "°"), ("premier", "1 er"), ("deuxième", "2 e")],
-    "it": [("per cento", "%"), ("gradi", "°")],
-    "nl": [("procent", "%"), ("graden", "°"), ("eerste", "1 e"), ("tweede", "2 e")],
+    "de": [("prozent", "%"), ("grad", "°", "° c")],
+    "es": [("por ciento", "%"), ("grados", "°", "° c")],
+    "fr": [
+        ("pour cent", "%", "pourcents", "pour 100"),
+        ("degrés", "°", "° c"),
+        ("premier", "1 er"),
+        ("deuxième", "2 e"),
+    ],
+    "it": [("per cento", "%"), ("gradi", "°", "° c")],
+    "nl": [("procent", "%"), ("graden", "°", "° c"), ("eerste", "1 e"), ("tweede", "2 e")],
 }
 # Before a vowel these words lose their own, which a template cannot know of a name or a number.
 _ELISIONS = {"fr": {"de": "d'", "la": "l'", "le": "l'"}, "it": {"di": "d'", "la": "l'", "lo": "l'"}}
@@ -135,8 +140,8 @@ def _equivalents(language: str) -> dict[str, list[str]]:
         found[word], found[short] = [short], [word]
     if word := _AND.get(primary(language), ""):
         found["&"] = [word]
-    for word, short in _SYNONYMS.get(primary(language), []):
-        found[word], found[short] = [short], [word]
+    for synonyms in _SYNONYMS.get(primary(language), []):
+        found |= {word: [other for other in synonyms if other != word] for word in synonyms}
     found |= {word: [elided] for word, elided in _ELISIONS.get(primary(language), {}).items()}
     for symbol in _SYMBOLS:  # People leave a symbol unsaid, too.
         found[symbol] = [*found.get(symbol, []), ""]

@@ -41,6 +41,7 @@ def to_json(grammar: tree.Grammar) -> bytes:
                 "body": positions[template.body],
                 "fixed": template.fixed,
                 "response": template.response,
+                "is_paraphrase": template.is_paraphrase,
             }
             for template in grammar.templates
         ],
@@ -73,6 +74,7 @@ def from_json(content: bytes) -> tree.Grammar:
             "the model's grammar",
             template["fixed"],
             template.get("response", tree.DEFAULT_RESPONSE),
+            template.get("is_paraphrase", False),
         )
         for template in document["templates"]
     )

@@ -150,6 +150,7 @@ class Template:
     place: str  # where the user wrote it, for messages
     fixed: dict[str, Value] = field(default_factory=dict)  # for the slots that the sentence leaves empty
     response: str = DEFAULT_RESPONSE  # the key of Home Assistant's answer
+    is_paraphrase: bool = False  # It is understood, but never written: Home Assistant would not know it.
 
     @cached_property
     def key(self) -> int:

@@ -114,15 +114,13 @@ class Connection:
 def connected(address: Address) -> Iterator[Connection]:
     try:
         # Given a socket, the library uses no proxy and follows no redirect, so only this host gets the token.
-        with (
-            socket.create_connection((address.host, address.port), CONNECT_SECONDS) as stream,
-            connect(
-                address.websocket_url, sock=stream, logger=_SILENT, max_size=MAX_MESSAGE_BYTES
-            ) as websocket,
-        ):
-            connection = Connection(address, websocket)
-            connection.log_in(address.token)
-            yield connection
+        with socket.create_connection((address.host, address.port), CONNECT_SECONDS) as stream:
+            stream.settimeout(None)  # The library would take a quiet spell for a broken connection.
+            url = address.websocket_url
+            with connect(url, sock=stream, logger=_SILENT, max_size=MAX_MESSAGE_BYTES) as websocket:
+                connection = Connection(address, websocket)
+                connection.log_in(address.token)
+                yield connection
     except (OSError, WebSocketException, ValueError, LookupError, TypeError, AttributeError) as error:
         is_malformed = isinstance(error, json.JSONDecodeError | LookupError | TypeError | AttributeError)
         cause = f"its answer is not as expected ({error!r})" if is_malformed else str(error) or "timed out"

@@ -2,6 +2,7 @@
 
 import unicodedata
 from pathlib import Path
+from typing import Any
 
 from earwise.core.documents import read_yaml, validate
 from earwise.core.errors import SourceError, some
@@ -11,11 +12,7 @@ from earwise.grammar.syntaxes import home, home_assistant, other_formats, rhino
 
 
 def read(paths: list[Path], language: str | None) -> tree.Grammar:
-    documents = {}
-    for path in paths:
-        with other_formats.named_on_failure(path):
-            documents[path] = read_yaml(path)
-    in_rhino = [path for path, document in documents.items() if {"context", "expressions"} & set(document)]
+    documents = {path: _document(path) for path in paths}
     homes = {
         path: validate(home.Home, document, path)
         for path, document in documents.items()
@@ -23,6 +20,10 @@ def read(paths: list[Path], language: str | None) -> tree.Grammar:
     }
     if len(homes) > 1:
         raise SourceError(f"{some(homes)}: these are all home files. Put the devices and areas in one.")
+    included = (path.parent / name for path in homes for name in homes[path].custom_sentences)
+    given = {path.resolve() for path in paths}
+    documents |= {path: _document(path) for path in included if path.resolve() not in given}
+    in_rhino = [path for path, document in documents.items() if {"context", "expressions"} & set(document)]
     documents |= {path: home.as_commands_file(path, homes[path], language) for path in homes}
     by_file, stated, skip_words = home_assistant.read(
         {path: document for path, document in documents.items() if path not in in_rhino}, borrowed=homes
@@ -60,6 +61,11 @@ def read(paths: list[Path], language: str | None) -> tree.Grammar:
             f"{some(paths)}: this does not look like English. Name its language with --language."
         )
     return grammar
+
+
+def _document(path: Path) -> dict[str, Any]:
+    with other_formats.named_on_failure(path):
+        return read_yaml(path)
 
 
 def _looks_english(text: str) -> bool:

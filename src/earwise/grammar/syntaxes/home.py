@@ -59,6 +59,7 @@ class Home(Record):
     floors: list[_Named] = []
     sentence_triggers: list[str] = []
     answers: list[str] = []
+    custom_sentences: list[str] = []  # commands files, from the home file's folder
 
     def has(self, domain: str, feature: str | None = None) -> bool:
         return any(
@@ -77,11 +78,13 @@ def as_commands_file(path: Path, home: Home, language: str | None) -> dict[str, 
             raise SourceError(
                 f"{path}: the templates have no intent {name}. {choices(name, shipped['intents'])}"
             )
-    intents = {
-        name: {"data": [home_features.restricted(name, block) for block in intent["data"]]}
-        for name, intent in shipped["intents"].items()
-        if name in (home.only_intents or shipped["intents"])
-    } | home_sentences.as_intents([*home.sentence_triggers, *home.answers])
+    intents = {}
+    for name in home.only_intents or shipped["intents"]:
+        blocks = [home_features.restricted(name, block) for block in shipped["intents"][name]["data"]]
+        if home.templates == "full":
+            blocks += home_wordings.paraphrases(name, blocks, language_tag(language))
+        intents[name] = {"data": blocks}
+    intents |= home_sentences.as_intents([*home.sentence_triggers, *home.answers])
     devices = [
         (device, _context(domain.lower(), device))
         for domain, devices in home.devices.items()

@@ -24,6 +24,7 @@ log = logging.getLogger(__name__)
 
 MAX_SPELLINGS = 200
 TEMPLATES_KEPT = 10_000
+PARAPHRASE = "paraphrase"  # the metadata of a block whose sentences Home Assistant does not have
 _HOME_LISTS = {"name": "devices", "area": "areas", "floor": "floors"}  # each with its key in a home file
 
 
@@ -211,7 +212,8 @@ class _Compiler:
         for name, value in fixed.items():
             if not isinstance(value, Value):
                 raise ValueError(f"the fixed slot '{name}' must be one text or one number.")
-        template = tree.Template(intent, body, place, fixed, self.block.response or tree.DEFAULT_RESPONSE)
+        response = self.block.response or tree.DEFAULT_RESPONSE
+        template = tree.Template(intent, body, place, fixed, response, self.block.metadata == PARAPHRASE)
         if self.is_borrowed:
             combinations.of_template(template, self.shared.combinations)
         return [template]
