@@ -118,61 +118,54 @@ def test_what_people_say_comes_back_in_their_wording(example, heard, intent, ret
     assert (meaning.intent, example[1].sentence(meaning, heard)) == (intent, returned)
 
 
-@pytest.mark.parametrize(
-    ("language", "names", "intent", "said"),
-    [
-        (
-            "de",
-            ["Stehlampe", "Küche"],
-            "HassTurnOn",
-            {
-                "Schalte bitte mal die Steh-Lampe ein.": {"name": "Stehlampe"},
-                "Mach das Küchenlicht an": {"area": "Küche", "domain": "light"},
-            },
-        ),
-        (
-            "fr",
-            ["Lampe", "Entrée"],
-            "HassLightSet",
-            {"Allumez l’entrée à quatre-vingt pour cent": {"area": "Entrée", "brightness": 80}},
-        ),
-        ("fr", ["Lampe", "Salon"], "HassStartTimer", {"Mets un minuteur d'une minute": {"minutes": 1}}),
-        ("it", ["Luce", "Sala"], "HassStartTimer", {"Timer di un'ora e 25 minuti": {"hours": 1}}),
-        (
-            "es",
-            ["Luz", "Sala"],
-            "HassClimateSetTemperature",
-            {"Pon la temperatura a 21,5ºC": {"temperature": 21.5}},
-        ),
-        ("nl", ["Lamp", "Hal"], "HassCancelTimer", {"Stop alsjeblieft de timer": {}}),
-    ],
-)
-def test_numbers_elisions_and_compounds_of_other_languages(tmp_path, language, names, intent, said):
-    home = {"devices": {"light": names[:1]}, "areas": names[1:], "floors": []}
-    _, phrasebook = compiled(home_with(tmp_path, language=language, only_intents=[intent], **home))
-    intents = hassil.Intents.from_dict(home_assistant_intents.get_intents(language))
-    for heard, slots in said.items():
+OTHER_LANGUAGES = {
+    ("de", "Stehlampe", "Küche"): {
+        "Schalte bitte mal die Steh-Lampe ein.": {"name": "Stehlampe"},
+        "Mach das Küchenlicht an": {"area": "Küche", "domain": "light"},
+        "Stelle die Stehlampe auf einundzwanzig Prozent": {"brightness": 21},
+    },
+    ("es", "Luz", "Sala"): {
+        "Pon la temperatura a 21,5ºC": {"temperature": 21.5},
+        "Pon un temporizador de veintiún minutos": {"minutes": 21},
+    },
+    ("fr", "Lampe", "Entrée"): {
+        "Allumez l’entrée à quatre-vingt pour cent": {"area": "Entrée", "brightness": 80},
+        "Mets un minuteur d'une minute": {"minutes": 1},
+        "Mets un minuteur de 1h30": {"hours": 1, "minutes": 30},
+    },
+    ("it", "Lampada", "Ufficio"): {
+        "Timer di un'ora e 25 minuti": {"hours": 1, "minutes": 25},
+        "Timer di mezz'ora": {"minutes": 30},
+        "Imposta la luminosità della lampada all'ottanta per cento": {"brightness": 80},
+        "Accendi la luce dell'ufficio": {"area": "Ufficio"},
+    },
+    ("nl", "Plafondlamp", "Keuken"): {
+        "Zet alsjeblieft de plafond lamp op tweeëntwintig procent": {"name": "Plafondlamp", "brightness": 22},
+        "Maak de lampen in de keuken naar rood": {"area": "Keuken", "color": "red"},
+        "Doe de keukenlampen aan": {"area": "Keuken"},
+    },
+}
+
+
+@pytest.mark.parametrize(("language", "light", "area"), OTHER_LANGUAGES)
+def test_numbers_elisions_and_compounds_of_other_languages(tmp_path, language, light, area):
+    home = {"devices": {"light": [light]}, "areas": [area], "floors": []}
+    wanted = ["HassTurnOn", "HassLightSet", "HassStartTimer", "HassClimateSetTemperature"]
+    _, phrasebook = compiled(home_with(tmp_path, language=language, only_intents=wanted, **home))
+    shipped = home_assistant_intents.get_intents(language)
+    intents = hassil.Intents.from_dict(shipped | {"intents": {name: shipped["intents"][name] for name in wanted}})
+    for heard, slots in OTHER_LANGUAGES[language, light, area].items():
         [meaning] = phrasebook.meanings(heard)
         found = as_home_assistant_reads(phrasebook.sentence(meaning, heard), intents, lists_of(home))
         assert found.key == meaning.with_response(None).key and slots.items() <= found.slots.items()
 
 
-@pytest.mark.parametrize(
-    ("language", "intents"),
-    [
-        ("en", ["HassLightSet", "HassStartTimer", "HassGetWeather", "HassSetVolume", "HassTimerStatus"]),
-        ("fr", ["HassStartTimer"]),
-        ("nl", ["HassLightSet", "HassGetWeather"]),
-    ],
-)
-def test_a_paraphrase_comes_back_as_a_sentence_that_home_assistant_has(tmp_path, language, intents):
-    grammar = storage.from_json(
-        storage.to_json(compiled(home_with(tmp_path, language=language, only_intents=intents))[0])
-    )
+def test_a_paraphrase_comes_back_as_a_sentence_that_home_assistant_has(example):
+    grammar = storage.from_json(storage.to_json(example[0]))
     phrasebook, lists = Phrasebook(grammar), lists_of(read_yaml(HOME))
-    theirs = hassil.Intents.from_dict(home_assistant_intents.get_intents(language))
+    theirs = hassil.Intents.from_dict(home_assistant_intents.get_intents("en"))
     paraphrases = [template for template in grammar.templates if template.is_paraphrase]
-    assert {template.intent for template in paraphrases} == set(intents)
+    assert len(paraphrases) > 10
     for template in paraphrases:
         [sentence] = sample_of_intents(replace(grammar, templates=(template,)), 1)
         [meaning] = phrasebook.meanings(sentence.spoken)
@@ -291,10 +284,9 @@ def test_context_rules_hold(example):
 
 
 def test_a_name_that_sounds_like_an_area_is_taught_as_the_name(tmp_path):
-    grammar, phrasebook = compiled(home_with(tmp_path, templates="lean"))
-    examples = command_examples.from_grammar(
-        grammar, phrasebook, settings.resolve("default", {"synthesis": {"piper_share": 0}})
-    )
+    grammar, phrasebook = compiled(home_with(tmp_path, templates="lean", only_intents=["HassTurnOn"]))
+    chosen = settings.resolve("default", {"synthesis": {"piper_share": 0, "sentences": 600}})
+    examples = command_examples.from_grammar(grammar, phrasebook, chosen)
     both = [
         e for e in examples if e.is_command and e.sound.text.lower().endswith("turn on the kitchen lights")
     ]

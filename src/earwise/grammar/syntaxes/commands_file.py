@@ -33,7 +33,7 @@ def read(paths: list[Path], language: str | None) -> tree.Grammar:
             path, homes[path], by_file[path], language_tag(documents[path]["language"])
         )
     templates = [template for found in by_file.values() for template in found]
-    for path in homes:
+    for path in (path for path in homes if not homes[path].only_intents):
         home.warn_of_unused_domains(path, documents[path], templates)
     for path in in_rhino:
         templates += rhino.read(path, documents[path])

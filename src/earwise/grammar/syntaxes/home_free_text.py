@@ -12,6 +12,7 @@ from earwise.grammar.spelling import spell
 
 DELAYED_COMMAND, MEDIA_QUERY, ZONE = "timer_command", "search_query", "zone"  # Home Assistant's lists
 _MEDIA_INTENTS = "HassMedia"
+_PLAY_VERBS = {"joue", "jouer", "jouez"}  # These can start a script too, but people say them for music.
 
 Nodes = tuple[tree.Node, ...]
 
@@ -33,7 +34,7 @@ def guarded(templates: list[tree.Template], language: str) -> list[tree.Template
     """
     searches = {t for t in templates if any(blank.list_name == MEDIA_QUERY for blank in t.body.blanks)}
     others = [template for template in without(templates) if not template.intent.startswith(_MEDIA_INTENTS)]
-    command_verbs = _first_words(others, language) if searches else set()
+    command_verbs = _first_words(others, language) - _PLAY_VERBS if searches else set()
     kept = []
     for template in templates:
         barred = command_verbs if template in searches else set()
