@@ -1,0 +1,17 @@
+language: de
+devices:
+  climate: [EcoBee]
+  cover: [Garagentor, Linker Vorhang]
+  fan: [Deckenventilator]
+  light: [Lampe, Stehlampe, Deckenlicht]
+  lock: [Haustür]
+  media_player: [Fernseher]
+  scene: [Partymodus]
+  script: [Tarnmodus]
+  sensor: [Außenluftfeuchtigkeit]
+  switch: [Schlafzimmerschalter]
+  todo: [Einkaufsliste, Haushalt]
+  vacuum: [Robi]
+  weather: [New York]
+areas: [Küche, Büro, Schlafzimmer, Wohnzimmer]
+floors: [Erdgeschoss, Obergeschoss]

@@ -1,0 +1,93 @@
+# For examples/home-assistant/home.yaml. A language model wrote these.
+commands:
+  - turn on the desk lamp
+  - turn off the floor lamp
+  - switch the coffee machine on
+  - turn the ceiling fan off
+  - turn on the reading light
+  - turn off all the lights
+  - turn on the lights
+  - turn off the lights in the office
+  - turn on the lights upstairs
+  - lounge lights off
+  - set the desk lamp to fifty percent
+  - set the bedroom brightness to fifteen percent
+  - dim the office lights to thirty percent
+  - set the floor lamp to green
+  - make the bedroom lights blue
+  - set the desk lamp to warm white
+  - open the garage door
+  - close the garage door
+  - close the bedroom blinds
+  - open the curtains in the living room
+  - lock the front door
+  - unlock the front door
+  - is the front door locked
+  - is the garage door open
+  - are any lights on in the kitchen
+  - what is the outside humidity
+  - what's the temperature in the bedroom
+  - set the thermostat to sixty eight degrees
+  - set the ceiling fan to forty percent
+  - activate movie night
+  - activate the movie night scene
+  - run stealth mode
+  - run the stealth mode script
+  - add apples to my shopping list
+  - put toilet paper on the shopping list
+  - add peanut butter to my shopping list
+  - remove milk from my shopping list
+  - set a timer for five minutes
+  - set a timer for three hours and ten minutes
+  - set a timer for half an hour
+  - start a ninety second timer
+  - set a pizza timer for twelve minutes
+  - add two minutes to the timer
+  - cancel the timer
+  - cancel all timers
+  - pause the timer
+  - resume the timer
+  - how much time is left on the timer
+  - what time is it
+  - what's the date
+  - what day is it today
+  - what's the weather like
+  - what's the weather in New York
+  - pause
+  - resume
+  - next
+  - next track
+  - pause the TV
+  - stop the music
+  - turn the volume up
+  - set the volume to seventy percent
+  - play some jazz
+  - announce that dinner is ready
+  - never mind
+  - could you please turn off the desk lamp
+others:
+  - don't turn on the desk lamp
+  - do not unlock the front door
+  - I left the desk lamp on
+  - turn on the dishwasher
+  - turn off the table lamp
+  - turn on the lights in the basement
+  - unlock the back door
+  - open the front gate
+  - lock the desk lamp
+  - set the desk lamp to two hundred percent
+  - turn on the
+  - set a timer for
+  - set an alarm for seven in the morning
+  - turn off the desk lamp in ten minutes
+  - open the garage door tomorrow
+  - turn off the desk lamp and open the garage door
+  - what's the weather in Paris
+  - what time is it in Tokyo
+  - who locked the front door
+  - activate party mode
+  - how tall is the Eiffel Tower
+  - the kitchen lights are too bright
+  - we should play outside later
+  - next week is fine for me
+  - stop doing that

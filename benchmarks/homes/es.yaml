@@ -1,0 +1,17 @@
+language: es
+devices:
+  climate: [EcoBee]
+  cover: [Puerta del Garaje, Cortina izquierda]
+  fan: [Ventilador de techo]
+  light: [Lámpara, Lámpara de pie, Luz del techo]
+  lock: [Puerta principal]
+  media_player: [TV]
+  scene: [Modo fiesta]
+  script: [Modo sigiloso]
+  sensor: [Humedad Exterior]
+  switch: [Interruptor dormitorio]
+  todo: [Lista de la compra, Tareas]
+  vacuum: [Robi]
+  weather: [Nueva York]
+areas: [Cocina, Oficina, Dormitorio, Salón]
+floors: [Planta baja, Primera planta]

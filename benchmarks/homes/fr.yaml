@@ -1,0 +1,17 @@
+language: fr
+devices:
+  climate: [EcoBee]
+  cover: [Porte du garage, Rideau gauche]
+  fan: [Ventilateur de plafond]
+  light: [Lampe, Lampadaire, Lumière du plafond]
+  lock: [Porte d'entrée]
+  media_player: [TV]
+  scene: [Mode partie]
+  script: [Mode furtif]
+  sensor: [Humidité extérieure]
+  switch: [Prise de la chambre]
+  todo: [Liste de courses, Corvées]
+  vacuum: [Nestor]
+  weather: [New York]
+areas: [Cuisine, Bureau, Chambre, Salon, Entrée]
+floors: [Premier Étage, Rez-de-chaussée]

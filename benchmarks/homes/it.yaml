@@ -1,0 +1,17 @@
+language: it
+devices:
+  climate: [EcoBee]
+  cover: [Porta del Garage, Tenda sinistra]
+  fan: [Ventilatore a soffitto]
+  light: [Lampada, Piantana, Luce del soffitto]
+  lock: [Porta d'ingresso]
+  media_player: [TV]
+  scene: [Modalità festa]
+  script: [Modalità invisibile]
+  sensor: [Umidità esterna]
+  switch: [Interruttore camera]
+  todo: [Lista della spesa, Faccende]
+  vacuum: [Robi]
+  weather: [New York]
+areas: [Cucina, Ufficio, Camera da letto, Soggiorno, Ingresso]
+floors: [Piano terra, Primo piano]

@@ -1,0 +1,17 @@
+language: nl
+devices:
+  climate: [EcoBee]
+  cover: [Garagedeur, Linker gordijn]
+  fan: [Plafondventilator]
+  light: [Lamp, Staande Lamp, Plafondlamp]
+  lock: [Voordeur]
+  media_player: [TV]
+  scene: [Feestmodus]
+  script: [Stealthmodus]
+  sensor: [Buitentemperatuur]
+  switch: [Slaapkamerschakelaar]
+  todo: [Boodschappenlijst, Klusjes]
+  vacuum: [Robi]
+  weather: [New York]
+areas: [Keuken, Kantoor, Slaapkamer, Woonkamer]
+floors: [Begane grond, Eerste verdieping]
