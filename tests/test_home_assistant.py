@@ -153,7 +153,9 @@ def test_numbers_elisions_and_compounds_of_other_languages(tmp_path, language, l
     wanted = ["HassTurnOn", "HassLightSet", "HassStartTimer", "HassClimateSetTemperature"]
     _, phrasebook = compiled(home_with(tmp_path, language=language, only_intents=wanted, **home))
     shipped = home_assistant_intents.get_intents(language)
-    intents = hassil.Intents.from_dict(shipped | {"intents": {name: shipped["intents"][name] for name in wanted}})
+    intents = hassil.Intents.from_dict(
+        shipped | {"intents": {name: shipped["intents"][name] for name in wanted}}
+    )
     for heard, slots in OTHER_LANGUAGES[language, light, area].items():
         [meaning] = phrasebook.meanings(heard)
         found = as_home_assistant_reads(phrasebook.sentence(meaning, heard), intents, lists_of(home))
@@ -177,7 +179,9 @@ def test_a_home_file_brings_its_custom_sentences(tmp_path):
     boil = {"intents": {"Boil": {"data": [{"sentences": ["boil the kettle in the {area}"]}]}}}
     (path := tmp_path / "boil.yaml").write_text(yaml.safe_dump(boil))
     home = home_with(tmp_path, only_intents=["HassNevermind"], custom_sentences=["boil.yaml"])
-    assert compiled(home)[1].meanings("boil the kettle in the office") == [Meaning("Boil", {"area": "Office"})]
+    assert compiled(home)[1].meanings("boil the kettle in the office") == [
+        Meaning("Boil", {"area": "Office"})
+    ]
     path.unlink()
     with pytest.raises(earwise.SourceError, match="boil.yaml"):
         compiled(home)

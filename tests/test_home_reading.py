@@ -113,6 +113,7 @@ def test_nothing_that_the_user_wrote_is_overwritten(tmp_path):
     path.write_text(path.read_text() + "- Attic\n")
     with pytest.raises(earwise.SettingsError, match="that edit would be lost"):
         HomeFile(path)
-    path.write_text("intents: {}")
-    with pytest.raises(earwise.SettingsError, match="is no home file"):
-        HomeFile(path)
+    for text, cause in [("intents: {}", "is no home file"), ("language:", "language has no value")]:
+        path.write_text(text)
+        with pytest.raises(earwise.SettingsError, match=cause):
+            HomeFile(path)

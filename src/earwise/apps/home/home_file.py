@@ -74,8 +74,10 @@ class HomeFile:
     def _settings(self, text: str) -> dict[str, Any]:
         """Each value is text, so that the language `no` is not read as false."""
         with suppress(yaml.YAMLError):
-            settings = yaml.load(text, yaml.BaseLoader) or {}
+            settings = yaml.load(text.replace("\N{NO-BREAK SPACE}", " "), yaml.BaseLoader) or {}
             if isinstance(settings, dict) and not text.lstrip().startswith("{"):
+                if empty := [key for key, value in settings.items() if value == ""]:
+                    raise SettingsError(f"{self.path}: {some(empty)} has no value. Give one, or delete it.")
                 return settings
         raise SettingsError(f"{self.path}: its settings are not valid 'key: value' lines. Mend them first.")
 
