@@ -199,9 +199,9 @@ def test_speech_is_acted_on_and_answered_while_the_home_changes(assistant, tmp_p
         assert assistant.state("light.desk")["state"] == "on"
         assert "Sorry" in assistant.answer_of_earwises_agent("turn on the moon")
 
-        assistant.ask("config/entity_registry/update", entity_id="light.desk", name="spotlight")
+        assistant.ask("config/entity_registry/update", entity_id="light.desk", name="candle")
         wait_for("Reloaded")
-        assert assistant.answer_to("set the desk spotlight to red") == "Color set"
+        assert assistant.answer_to("set the desk candle to red") == "Color set"
         assert assistant.state("light.desk")["attributes"]["rgb_color"] == [255, 0, 0]
 
         assistant.stop()
