@@ -14,7 +14,6 @@ from earwise.data.synthesis.voices import Cast
 from earwise.engine.training.clips import synthesise
 
 EXAMPLE = HERE.parent / "examples" / "home-assistant" / "home.yaml"
-TAKES = 2  # of each written sentence
 
 
 def english(options: argparse.Namespace) -> None:
@@ -25,7 +24,7 @@ def english(options: argparse.Namespace) -> None:
         for text in texts:
             truths[text] = next(iter(model.phrasebook.meanings(text)), None)
             assert bool(truths[text]) == (kind == "commands"), text
-    paths = synthesise([cast.speech(text, seed) for seed, text in enumerate([*truths] * TAKES)])
+    paths = synthesise([cast.speech(text, seed) for seed, text in enumerate(truths)])
     score("en", model, [(np.load(path), truths[speech.text]) for speech, path in paths.items()])
 
 

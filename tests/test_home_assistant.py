@@ -27,6 +27,7 @@ from earwise.core.documents import read_yaml
 from earwise.core.labels import FROM_CONTEXT, Meaning
 from earwise.data import sources
 from earwise.grammar import combinations, storage
+from earwise.grammar.lists import word_groups
 from earwise.grammar.phrasebook import Phrasebook, label_grammar
 from earwise.grammar.sampling import sample, sample_of_intents
 
@@ -277,6 +278,11 @@ def test_a_recording_to_train_on_needs_its_response(tmp_path):
     assert taught("open", "", "all").response == "all" and taught("", "kitchen", "").response is None
     with pytest.raises(earwise.SourceError, match=r"line 2: .*responses: all, any.*named \$response"):
         taught("open", "", "")
+
+
+def test_a_recogniser_is_told_only_the_names_of_a_home(example):
+    words = {word for group in word_groups(example[0]) for word in group}
+    assert {"Stealth", "lounge", "Upstairs"} <= words and not {"turn", "red"} & words
 
 
 def test_context_rules_hold(example):

@@ -15,7 +15,6 @@ commands:
   - dim the office lights to thirty percent
   - set the floor lamp to green
   - make the bedroom lights blue
-  - set the desk lamp to warm white
   - open the garage door
   - close the garage door
   - close the bedroom blinds

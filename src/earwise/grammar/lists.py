@@ -41,11 +41,16 @@ def with_lists(grammar: tree.Grammar, lists: Lists) -> tree.Grammar:
 
 
 def word_groups(grammar: tree.Grammar) -> Iterator[list[str]]:
-    """The words of the sentences themselves, and then those of each list, the shortest list first."""
-    yield tree.written_words(tree.nodes(grammar.bodies, in_lists=False))
-    yield from sorted(
-        (tree.written_words(tree.nodes(blanks)) for blanks in _by_list(grammar).values()), key=len
-    )
+    """The words of the sentences themselves, and then those of each list, the shortest list first.
+
+    A home gives only its names. Its other words are common ones, and so many that they mislead Whisper.
+    """
+    by_list = _by_list(grammar)
+    if grammar.is_home:
+        by_list = {name: by_list[name] for name in tree.HOME_LISTS if name in by_list}
+    else:
+        yield tree.written_words(tree.nodes(grammar.bodies, in_lists=False))
+    yield from sorted((tree.written_words(tree.nodes(blanks)) for blanks in by_list.values()), key=len)
 
 
 def _by_list(grammar: tree.Grammar) -> dict[str, list[tree.Blank]]:

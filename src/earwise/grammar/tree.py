@@ -16,6 +16,7 @@ MAX_SENTENCE_CHARACTERS = 1_000
 MAX_TARGETS = 20_000  # intents and values
 MAX_PERMUTED = 8
 DEFAULT_RESPONSE = "default"
+HOME_LISTS = {"name": "devices", "area": "areas", "floor": "floors"}  # each with its key in a home file
 
 _WORD = re.compile(r"[^\W\d_]+(?:'[^\W\d_]+)?")
 

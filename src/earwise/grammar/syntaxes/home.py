@@ -19,11 +19,11 @@ from earwise.grammar.syntaxes import (
     home_wordings,
 )
 from earwise.grammar.syntaxes.home_assistant import Name
-from earwise.grammar.tree import Entry, Template
+from earwise.grammar.tree import HOME_LISTS, Entry, Template
 
 log = logging.getLogger(__name__)
 
-KEYS = {"devices", "areas", "floors"}  # One of these marks a home file.
+KEYS = set(HOME_LISTS.values())  # One of these marks a home file.
 
 
 class _Named(Record):

@@ -25,7 +25,6 @@ log = logging.getLogger(__name__)
 MAX_SPELLINGS = 200
 TEMPLATES_KEPT = 10_000
 PARAPHRASE = "paraphrase"  # the metadata of a block whose sentences Home Assistant does not have
-_HOME_LISTS = {"name": "devices", "area": "areas", "floor": "floors"}  # each with its key in a home file
 
 
 class _Item(Record):
@@ -285,7 +284,9 @@ class _Compiler:
         elif found.wildcard:
             entries.append(tree.Wildcard())
         elif not self.is_borrowed and "values" not in found.model_fields_set:
-            advice = f" A home file gives them under '{_HOME_LISTS[name]}'." if name in _HOME_LISTS else ""
+            advice = (
+                f" A home file gives them under '{tree.HOME_LISTS[name]}'." if name in tree.HOME_LISTS else ""
+            )
             raise ValueError(
                 f"the list {{{name}}} has no values.{advice} For one to fill later, write 'values: []'."
             )
@@ -297,9 +298,9 @@ class _Compiler:
 
     def _advice(self, name: str, section: str, defined: Collection[str]) -> str:
         """What to do about a list or rule that the files' `section` lacks."""
-        if section == "lists" and name in _HOME_LISTS:
+        if section == "lists" and name in tree.HOME_LISTS:
             return (
-                f"Home Assistant fills it with your {_HOME_LISTS[name]}. Give a home file that lists them "
+                f"Home Assistant fills it with your {tree.HOME_LISTS[name]}. Give a home file that lists them "
                 "too (see docs/home-assistant.md), or define the list here."
             )
         if not self.is_borrowed and name in _built_in(section):
