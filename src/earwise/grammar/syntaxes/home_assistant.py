@@ -300,8 +300,8 @@ class _Compiler:
         """What to do about a list or rule that the files' `section` lacks."""
         if section == "lists" and name in tree.HOME_LISTS:
             return (
-                f"Home Assistant fills it with your {tree.HOME_LISTS[name]}. Give a home file that lists them "
-                "too (see docs/home-assistant.md), or define the list here."
+                f"Home Assistant fills it with your {tree.HOME_LISTS[name]}. Give a home file that lists "
+                "them too (see docs/home-assistant.md), or define the list here."
             )
         if not self.is_borrowed and name in _built_in(section):
             return (
