@@ -15,6 +15,7 @@ commands:
   - dim the office lights to thirty percent
   - set the floor lamp to green
   - make the bedroom lights blue
+  - set the desk lamp to white
   - open the garage door
   - close the garage door
   - close the bedroom blinds
