@@ -5,9 +5,11 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from earwise.core.labels import DEVICE_SLOT, Meaning
-from earwise.grammar.automaton import FINAL, Automaton, Fill, Place, Step
+from earwise.grammar.automaton import FINAL, Automaton, Fill, Place, Skipped, Step
 from earwise.grammar.spelling import splits_a_word
 from earwise.grammar.tree import Template
+
+VERBATIM_INTENT = "HomeSentence"  # of a home's sentence triggers and answers, which go back word for word
 
 _AROUND_FREE_TEXT = " .,!?:;…\"'-"
 _BEFORE_FREE_TEXT = re.compile(rf"(?:(?!-\d)[{_AROUND_FREE_TEXT}])*")  # A number keeps its sign.
@@ -22,6 +24,7 @@ class Reading(NamedTuple):
     open_from: int = 0  # where in `text` that began
     free_spans: tuple[tuple[int, int], ...] = ()  # of the finished free texts, in `text`
     joined_numbers: int = 0
+    skip_words: int = 0
 
     @property
     def free_characters(self) -> int:
@@ -35,11 +38,18 @@ class Reading(NamedTuple):
         return Meaning(self.template.intent, self.template.fixed | dict(self.fills))
 
     def after(self, step: Step, text: str = "") -> "Reading":
-        fills, template = self.fills, self.template
+        fills, template, skip_words = self.fills, self.template, self.skip_words
         for mark in step.marks:
-            fills, template = ((*fills, mark), template) if isinstance(mark, Fill) else (fills, mark)
+            if isinstance(mark, Fill):
+                fills = (*fills, mark)
+            elif isinstance(mark, Skipped):
+                skip_words += 1
+            else:
+                template = mark
         joined = self.joined_numbers + step.joined_numbers
-        return Reading(step.place, self.text + text, fills, template, None, 0, self.free_spans, joined)
+        return Reading(
+            step.place, self.text + text, fills, template, None, 0, self.free_spans, joined, skip_words
+        )
 
     def closed(self) -> "Reading | None":
         """With any free text ended here. None if that text has no word yet."""
@@ -91,12 +101,14 @@ def finished(automaton: Automaton, reading: Reading) -> list[Reading]:
 def preferred(readings: Iterable[Reading], is_home: bool) -> list[Reading]:
     """Of the readings of one text, those with the least free text, and then with no numbers run together.
 
-    Home Assistant then takes the longest device name: "the kitchen lamp" before "the lamp" in the kitchen.
+    Home Assistant then takes a sentence trigger, or else the longest device name: "the kitchen lamp" before
+    "the lamp" in the kitchen. Last, a word of a sentence comes before a skip word: "yes please" before "yes".
     """
 
-    def rank(reading: Reading) -> tuple[int, int, int]:
+    def rank(reading: Reading) -> tuple[int, int, bool, int, int]:
         name = str(reading.meaning.slots.get(DEVICE_SLOT, "")) if is_home else ""
-        return reading.free_characters, reading.joined_numbers, -len(name)
+        is_built_in = is_home and reading.meaning.intent != VERBATIM_INTENT
+        return reading.free_characters, reading.joined_numbers, is_built_in, -len(name), reading.skip_words
 
     ranked = [(rank(reading), reading) for reading in readings]
     best = min((order for order, _ in ranked), default=None)

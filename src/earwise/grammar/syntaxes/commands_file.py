@@ -2,8 +2,9 @@
 
 import unicodedata
 from pathlib import Path
+from typing import Any
 
-from earwise.core.documents import read_yaml
+from earwise.core.documents import read_yaml, validate
 from earwise.core.errors import SourceError, some
 from earwise.core.settings import language_tag, primary
 from earwise.grammar import responses, sampling, tree
@@ -11,22 +12,29 @@ from earwise.grammar.syntaxes import home, home_assistant, other_formats, rhino
 
 
 def read(paths: list[Path], language: str | None) -> tree.Grammar:
-    documents = {}
-    for path in paths:
-        with other_formats.named_on_failure(path):
-            documents[path] = read_yaml(path)
-    in_rhino = [path for path, document in documents.items() if {"context", "expressions"} & set(document)]
-    homes = [path for path, document in documents.items() if home.KEYS & set(document)]
-    if homes[1:]:
+    documents = {path: _document(path) for path in paths}
+    homes = {
+        path: validate(home.Home, document, path)
+        for path, document in documents.items()
+        if home.KEYS & set(document)
+    }
+    if len(homes) > 1:
         raise SourceError(f"{some(homes)}: these are all home files. Put the devices and areas in one.")
-    documents |= {path: home.as_commands_file(path, documents[path], language) for path in homes}
+    included = (path.parent / name for path in homes for name in homes[path].custom_sentences)
+    given = {path.resolve() for path in paths}
+    documents |= {path: _document(path) for path in included if path.resolve() not in given}
+    in_rhino = [path for path, document in documents.items() if {"context", "expressions"} & set(document)]
+    documents |= {path: home.as_commands_file(path, homes[path], language) for path in homes}
     by_file, stated, skip_words = home_assistant.read(
         {path: document for path, document in documents.items() if path not in in_rhino}, borrowed=homes
     )
-    templates = [template for found in by_file.values() for template in found]
     for path in homes:
-        users_templates = [template for file, found in by_file.items() if file != path for template in found]
-        home.warn_of_unused_domains(path, documents[path], users_templates)
+        by_file[path] = home.finished(
+            path, homes[path], by_file[path], language_tag(documents[path]["language"])
+        )
+    templates = [template for found in by_file.values() for template in found]
+    for path in (path for path in homes if not homes[path].only_intents):
+        home.warn_of_unused_domains(path, documents[path], templates)
     for path in in_rhino:
         templates += rhino.read(path, documents[path])
     if not templates:
@@ -53,6 +61,11 @@ def read(paths: list[Path], language: str | None) -> tree.Grammar:
             f"{some(paths)}: this does not look like English. Name its language with --language."
         )
     return grammar
+
+
+def _document(path: Path) -> dict[str, Any]:
+    with other_formats.named_on_failure(path):
+        return read_yaml(path)
 
 
 def _looks_english(text: str) -> bool:
