@@ -6,7 +6,7 @@ from earwise.audio.segments import Segment
 from earwise.commands.model import CommandModel
 from earwise.commands.results import Alternative, Command, Heard
 from earwise.conversations.model import Conversation, ConversationModel
-from earwise.conversations.results import Call, Turn
+from earwise.conversations.results import Call, SpeakerTimes, Times, Turn
 from earwise.core.errors import AudioError, EarwiseError, ModelError, SettingsError, SourceError
 from earwise.engine.streams import Stream
 
@@ -24,7 +24,9 @@ __all__ = [
     "Segment",
     "SettingsError",
     "SourceError",
+    "SpeakerTimes",
     "Stream",
+    "Times",
     "Turn",
     "build",
     "evaluate",

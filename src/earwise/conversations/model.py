@@ -61,6 +61,8 @@ class ConversationModel:
         self.folder, about = folder, folder.description
         assert isinstance(about.job, description.Conversations)
         self.acts, self.roles, self.history = about.job.acts, about.job.roles, about.job.history
+        self.reasons: list[str] = []  # the names that a call's `reason` can take
+        self.checks: list[str] = []  # the keys of a call's `checks`
         saved = Thresholds(self.acts, about.threshold, about.thresholds, about.job.tuned_thresholds)
         self.thresholds = saved.changed(threshold, thresholds)
         self._frontend = folder.frontend(threads)
@@ -210,4 +212,5 @@ class Conversation:
         chances = (0.5 + 0.5 * np.tanh(logits.astype(np.float64) / 2)).round(4).tolist()
         scores = dict(zip(model.acts, chances, strict=True))
         acts = [act for act in model.acts if scores[act] >= model.thresholds.of(act)]
-        return Turn(turn.speaker, turn.start, turn.end, sorted(acts, key=lambda act: -scores[act]), scores)
+        acts.sort(key=lambda act: -scores[act])
+        return Turn(turn.speaker, turn.start, turn.end, acts, scores, turn.text)

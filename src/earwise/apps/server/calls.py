@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request
+from fastapi.responses import JSONResponse
 from pydantic import Field
 
 from earwise.apps.server import bodies
@@ -66,8 +67,10 @@ def routes(service: Service[ConversationModel]) -> APIRouter:
             raise Refusal(404, "There is no such conversation. It may have been closed, or idle too long.")
         return conversations[name]
 
-    @router.post("/predict", openapi_extra=body_of({"turns": [{"speaker": "caller", "text": "Hello"}]}))
-    async def predict(request: Request, speakers: Name = None, threshold: Threshold = None) -> Call:
+    written_turn = {"speaker": "caller", "text": "Hello"}
+
+    @router.post("/predict", response_model=Call, openapi_extra=body_of({"turns": [written_turn]}))
+    async def predict(request: Request, speakers: Name = None, threshold: Threshold = None) -> JSONResponse:
         """The acts of every turn of a call. `speakers` names its channels, as in `agent,caller`."""
         if model.reads_text and speakers is not None:
             raise Refusal(
@@ -82,7 +85,7 @@ def routes(service: Service[ConversationModel]) -> APIRouter:
             return predict(body, speakers=names(speakers), max_seconds=limits.seconds)
 
         async with bodies.received(request, service) as body:
-            return await service.run(work)
+            return JSONResponse((await service.run(work)).to_dict())
 
     @router.post("/conversations", status_code=201)
     async def open_conversation(threshold: Threshold = None) -> dict[str, str]:
@@ -96,7 +99,7 @@ def routes(service: Service[ConversationModel]) -> APIRouter:
         )
         return {"id": name}
 
-    @router.post("/conversations/{id}/turns", openapi_extra=body_of({"speaker": "caller", "text": "Hello"}))
+    @router.post("/conversations/{id}/turns", response_model=Turn, openapi_extra=body_of(written_turn))
     async def add_turn(
         request: Request,
         id: str,
@@ -104,7 +107,7 @@ def routes(service: Service[ConversationModel]) -> APIRouter:
         start: Time = None,
         end: Time = None,
         threshold: Threshold = None,
-    ) -> Turn:
+    ) -> JSONResponse:
         """The acts of the next turn, given those before it."""
 
         def work() -> Turn:
@@ -122,7 +125,7 @@ def routes(service: Service[ConversationModel]) -> APIRouter:
         live = named(id)
         async with bodies.received(request, service) as body, live.lock:
             live.used = time.monotonic()
-            return await service.run(work)
+            return JSONResponse((await service.run(work)).to_dict())
 
     @router.delete("/conversations/{id}", status_code=204)
     async def close_conversation(id: str) -> None:
