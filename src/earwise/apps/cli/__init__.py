@@ -12,11 +12,13 @@ from earwise.apps.cli import (
     cache,
     evaluate,
     home,
+    label,
     listen,
     predict,
     presets,
     printing,
     reproduce,
+    search,
     serve,
     train,
     turns,
@@ -32,7 +34,8 @@ app = typer.Typer(
 )
 for _command in (
     *(build.build, train.train, predict.predict, evaluate.evaluate, listen.listen, serve.serve),
-    *(home.home, turns.turns, reproduce.reproduce, presets.presets, cache.cache),
+    *(home.home, turns.turns, label.label, search.search),
+    *(reproduce.reproduce, presets.presets, cache.cache),
 ):
     app.command()(_command)
 

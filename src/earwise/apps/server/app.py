@@ -12,7 +12,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.requests import HTTPConnection
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from earwise.apps.server import access, calls, commands, queries, sockets
+from earwise.apps.server import access, calls, commands, page_routes, queries, sockets
 from earwise.apps.server.service import Refusal, Service
 from earwise.core.errors import EarwiseError, TooLong
 
@@ -45,6 +45,7 @@ def create(service: Service, key: str | None, is_local: bool) -> ASGIApp:
     public = APIRouter(dependencies=[Depends(queries.check_route)])
     guarded = APIRouter(dependencies=[Depends(guard), Depends(queries.check_route)], responses=responses)
     guarded.include_router(JOBS[service.job].routes(service))
+    guarded.include_router(page_routes.routes(service))
 
     @guarded.websocket("/v1/stream")
     async def stream(socket: WebSocket) -> None:

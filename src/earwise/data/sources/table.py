@@ -16,10 +16,11 @@ from earwise.core.documents import INTEGER, read_text
 from earwise.core.errors import SourceError, some
 from earwise.core.labels import Value, fold, plain
 
-Lines = Iterator[tuple[str, list[str]]]  # The place and cells of each row, from the header on.
+Lines = Iterator[tuple[str, range, list[str]]]  # The place, lines and cells of each row, from the header on.
 
 MAX_MEGABYTES = 500
 TITLE_ROWS = 50
+REMEMBERED_CELLS = 2**16
 KEY_COLUMNS = ("path", "conversation")  # The header is the first row that has one of these.
 _FORMULA = re.compile(r"'*\s*[=+\-@]")
 _NUMBER = re.compile(r"-?(\d+|[1-9]\d{0,2}([., ])\d{3}(\2\d{3})*(?!\2))([.,]\d+)?")
@@ -36,10 +37,11 @@ class NoHeader(SourceError):
     """The file is not a table that Earwise can read."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Row:
     place: str
     cells: dict[str, str]  # by folded column name
+    lines: range  # of the file, counted from 0
 
     def __getitem__(self, column: str) -> str:
         return self.cells.get(column, "")
@@ -72,6 +74,8 @@ class Table:
     columns: dict[str, str]  # folded name -> the user's spelling
     rows: list[Row]
     delimiter: str  # Empty for a workbook.
+    header: list[str]  # The folded name at each position, which is empty where a column has none.
+    header_lines: range
 
     def plain_number(self, row: Row, column: str) -> str:
         """A cell such as "1 200,5" as "1200.5". A cell that is no number is given as it is."""
@@ -153,29 +157,33 @@ def read(path: Path) -> Table:
     if path.suffix.lower() in (".xls", ".ods", ".numbers"):
         raise SourceError(f"{path}: this kind of workbook is not read. Save it as .xlsx or as CSV (UTF-8).")
     lines, delimiter = _sheet(path) if path.suffix.lower() in (".xlsx", ".xlsm") else _delimited(path)
-    names = [_clean(cell) for cell in next(lines)[1]]
+    _, header_lines, header = next(lines)
+    clean = lru_cache(REMEMBERED_CELLS)(_clean)  # Most cells of a large table repeat one above.
+    names = list(map(clean, header))
     keys = [fold(name) for name in names]
     if twice := [key for key, count in Counter(keys).items() if key and count > 1]:
         raise SourceError(f"{path}: the header has the column '{twice[0]}' twice.")
     rows = []
-    for place, raw in lines:
-        cells = [_clean(cell) for cell in raw]
-        if not any(cells) or [fold(cell) for cell in cells] == keys:
+    for place, row_lines, raw in lines:
+        cells = list(map(clean, raw))
+        if not any(cells) or (fold(cells[0]) == keys[0] and list(map(fold, cells)) == keys):
             continue
         if delimiter and any(cells[len(keys) :]):
             raise SourceError(
                 f"{place}: {len(cells)} cells under {len(keys)} columns. "
                 f"Put quotes around a cell that contains {delimiter!r}."
             )
-        by_key = {key: cell for key, cell in zip(keys, cells, strict=False) if key}
+        by_key = dict(zip(keys, cells, strict=False))
+        by_key.pop("", None)
         if "path" in by_key:  # The spaces inside a file's name are part of it.
             by_key["path"] = _unquoted(raw[keys.index("path")].strip()).strip()
         if "acts" in by_key:  # A line break inside the cell separates acts.
-            by_key["acts"] = "|".join(map(_clean, raw[keys.index("acts")].strip().splitlines()))
-        rows.append(Row(place, by_key))
+            by_key["acts"] = "|".join(map(clean, raw[keys.index("acts")].strip().splitlines()))
+        rows.append(Row(place, by_key, row_lines))
     if not rows:
         raise SourceError(f"{path}: there are no rows under the header.")
-    return Table(path, {key: name for key, name in zip(keys, names, strict=True) if key}, rows, delimiter)
+    columns = {key: name for key, name in zip(keys, names, strict=True) if key}
+    return Table(path, columns, rows, delimiter, keys, header_lines)
 
 
 def _delimited(path: Path) -> tuple[Lines, str]:
@@ -184,12 +192,15 @@ def _delimited(path: Path) -> tuple[Lines, str]:
     reader = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True)
 
     def placed() -> Lines:
+        end = start
         try:
             for raw in reader:
-                place = f"{path}, line {start + reader.line_num}"
-                if any(delimiter in cell and "\n" in cell.strip() for cell in raw) and raw[-1].endswith("\n"):
+                first, end = end, start + reader.line_num
+                place = f"{path}, line {end}"
+                is_open = raw and raw[-1].endswith("\n")
+                if is_open and any(delimiter in cell and "\n" in cell.strip() for cell in raw):
                     raise SourceError(f"{place}: a quote is opened above this line and never closed.")
-                yield place, raw
+                yield place, range(first, end), raw
         except csv.Error as error:
             place = f"{path}, line {start + reader.line_num}"
             raise SourceError(f"{place}: {error}. Is a quote left open?") from None
@@ -205,7 +216,9 @@ def _sheet(path: Path) -> tuple[Lines, str]:
         if (
             start := next((n for n, row in enumerate(rows[:TITLE_ROWS]) if _is_header(row)), None)
         ) is not None:
-            tables[name] = [(f"{path}, row {n + 1}", rows[n]) for n in range(start, len(rows))]
+            tables[name] = [
+                (f"{path}, row {n + 1}", range(n, n + 1), rows[n]) for n in range(start, len(rows))
+            ]
     if not tables:
         raise NoHeader(f"{path}: no sheet has a header with a 'path' or 'conversation' column.")
     if len(tables) > 1:

@@ -128,7 +128,7 @@ def _turn(row: Row, table: Table) -> LabelledTurn:
         raise SourceError(f"{row.place}: the turn has neither a path nor text.")
     row.check_labels("acts", "speaker")
     acts = _acts(row["acts"])
-    named = tuple(act for act in acts if letters(act) != letters(NO_ACT))
+    named = tuple(named_acts(row["acts"]))
     if named and len(named) < len(acts):
         raise SourceError(f"{row.place}: a turn cannot have both {NO_ACT} and {some(named)}.")
     turn = LabelledTurn(
@@ -150,6 +150,10 @@ def _acts(cell: str) -> list[str]:
     if re.fullmatch(r"\[ ?(['\"].*['\"])? ?\]", cell):  # pandas and JSON write a list as ['a', 'b'].
         return [act for _, act in re.findall(r"(['\"])(.+?)\1", cell)] or [NO_ACT]
     return [act.strip() for act in _ACT_SEPARATOR.split(cell) if act.strip()]
+
+
+def named_acts(cell: str) -> list[str]:
+    return [act for act in _acts(cell) if letters(act) != letters(NO_ACT)]
 
 
 def _check_for_joined_acts(turns: list[LabelledTurn]) -> None:

@@ -1,172 +1,117 @@
-// Joins the controls to the server and the views.
+// The served page: joins its controls to the server and the views.
 
-import { call, openStream, Refusal, useKey } from "./server.js";
-import { drawBars, FileSound, LiveSound, openMicrophone, peak } from "./sound.js";
+import { $, fill, unlessBusy } from "./dom.js";
+import { chosenFiles, droppedFiles } from "./files.js";
+import { listen } from "./microphone.js";
+import { fetchJson } from "./server.js";
+import { clearErrors } from "./shell.js";
+import { drawBars } from "./sound.js";
+import { addFiles, applySpeakers, showResult } from "./uploads.js";
 import * as views from "./views.js";
 
-const COMMANDS_KEPT = 20;
+const LEVELS_KEPT = 200;
 
-const $ = (id) => document.getElementById(id);
 const levels = [];
 let model, stopListening, written;
 
-function complain(message) {
-  $("error").textContent = message ?? "";
-  $("error").hidden = !message;
-}
-
-function showStatus(message = "Press and speak") {
-  $("status").textContent = message;
-}
-
-// What was heard shows why a command was not understood.
-const commandOptions = () => (model.job === "commands" ? { transcribe: true } : {});
-
-// An edit to the model's file, or new lists, change what it can be asked.
-async function refreshAbout() {
-  if (model?.job !== "commands") return;
-  const newest = await call("model").catch(() => model);
-  if (JSON.stringify(newest) === JSON.stringify(model)) return;
-  model = newest;
-  $("about").replaceChildren(...views.about(model));
-}
-
-function showCommand(result, source, sound) {
-  $("results").prepend(views.command(result, source, sound));
-  $("results").children[COMMANDS_KEPT]?.remove();
-}
-
-function showCall(turns, source, sound) {
-  $("results").replaceChildren(views.conversation(model, turns, source, sound));
-  if (!(sound instanceof FileSound)) document.querySelector(".turns").scrollTop = 1e9;
-}
-
 function showLevel(level) {
-  levels.splice(0, levels.push(level) - 200);
+  levels.splice(0, levels.push(level) - LEVELS_KEPT);
   drawBars($("meter"), (count) => [...Array(count).fill(0), ...levels].slice(-count));
 }
 
-async function start() {
-  try {
-    model = await call("model");
-  } catch (error) {
-    if (!(error instanceof Refusal && error.status === 401)) throw error;
-    complain($("key").hidden ? null : "That is not the key.");
-    $("key").hidden = false;
-    return;
-  }
-  complain(null);
+function showListening(isOn) {
+  $("microphone").ariaPressed = isOn;
+  $("status").textContent = isOn ? "Listening…" : "Press and speak";
+  levels.length = 0;
+  showLevel(0);
+}
+
+// An edit to the model's file, new lists or a restart change what it can be asked.
+async function refreshModel() {
+  const newest = await fetchJson("model");
+  if (JSON.stringify(newest) === JSON.stringify(model)) return;
+  model = newest;
   const roles = model.roles ?? [];
   const orders = roles.length === 2 ? [roles, roles.toReversed()] : [];
-  $("speakers").append(new Option("unknown", ""), ...orders.map((order) => new Option(order.join(", "))));
-  $("roles").append(...roles.map((role) => new Option(role)));
-  $("model").textContent = model.name;
-  $("about").append(...views.about(model));
+  fill($("speakers"), new Option("unknown", ""), orders.map((order) => new Option(order.join(", "))));
+  fill($("roles"), roles.map((role) => new Option(role)));
+  fill($("model"), model.name);
+  fill($("about"), views.about(model));
   $("channels").hidden = !orders.length;
   $("speak").hidden = Boolean(model.reads_text);
   $("write").hidden = !model.reads_text;
-  $("key").hidden = true;
   $("model").hidden = document.querySelector("main").hidden = false;
   showLevel(0);
 }
 
-async function send(file) {
-  complain(null);
-  showStatus("Working…");
-  try {
-    const options = $("speakers").value ? { speakers: $("speakers").value } : commandOptions();
-    const result = await call(`predict?${new URLSearchParams(options)}`, file.slice());
-    if (result.turns) showCall(result.turns, file.name, new FileSound(file));
-    else showCommand(result, file.name, new FileSound(file));
-  } finally {
-    showStatus(stopListening && "Listening…");
-  }
+// Gives the function that adds a turn. The call gets its card with the first.
+function liveCall(source) {
+  let view;
+  return (turn, sound) => {
+    view ??= views.conversation(model.acts, { turns: [] }, source, sound);
+    if (!view.card.isConnected) showResult(view.card);
+    view.add(turn);
+  };
 }
 
-async function listen() {
-  complain(null);
-  const microphone = await openMicrophone((chunk) => {
-    if (socket.readyState !== WebSocket.OPEN) return;
-    socket.send(chunk);
-    sound.add(chunk);
-    showLevel(Math.sqrt(peak(chunk) / 32768));
-  });
-  const socket = openStream({ sample_rate: microphone.sampleRate, ...commandOptions() });
-  const [sound, turns] = [new LiveSound(microphone.sampleRate), []];
-  const handlers = {
-    ready: microphone.start,
-    speech: ({ active }) => showStatus(active ? "Hearing you…" : "Listening…"),
-    result(result) {
-      if (model.job === "commands") return showCommand(result, "Microphone", sound);
-      turns.push(result);
-      showCall(turns, "Microphone", sound);
+async function startListening() {
+  clearErrors();
+  await refreshModel(); // If the server is down or wants another key, the microphone is never opened.
+  const isForCommands = model.job === "commands";
+  stopListening = await listen(isForCommands ? { transcribe: true } : {}, {
+    onLevel: showLevel,
+    onSpeech: (isActive) => ($("status").textContent = isActive ? "Hearing you…" : "Listening…"),
+    onResult: isForCommands ? (result, sound) => showResult(views.command(result, "Microphone", sound)) : liveCall("Microphone"),
+    onStop() {
+      stopListening = undefined;
+      showListening(false);
     },
-    done: () => socket.close(),
-    error: ({ detail }) => complain(detail),
-  };
-  socket.onmessage = ({ data }) => {
-    const message = JSON.parse(data);
-    handlers[message.type](message);
-  };
-  socket.onclose = ({ wasClean }) => {
-    if (!wasClean) complain("The connection to the server was lost.");
-    microphone.close();
-    stopListening = undefined;
-    $("microphone").ariaPressed = "false";
-    levels.length = 0;
-    showLevel(0);
-    showStatus();
-  };
-  stopListening = () => {
-    microphone.close();
-    if (socket.readyState === WebSocket.OPEN) socket.send(JSON.stringify({ type: "flush" }));
-    else socket.close();
-  };
-  $("microphone").ariaPressed = "true";
-  showStatus("Listening…");
+  });
+  showListening(true);
+}
+
+async function send(files) {
+  clearErrors();
+  // A large file would hide a refused key behind a broken upload. Any other fault is told with each file's name.
+  await refreshModel().catch(() => {});
+  if (model.reads_text) throw new Error("This model reads text, so it takes no recordings. Type a turn.");
+  await addFiles(files, model);
 }
 
 async function write() {
-  complain(null);
-  written ??= { id: (await call("conversations", "")).id, turns: [] };
+  clearErrors();
+  written ??= { id: (await fetchJson("conversations", { method: "POST" })).id, add: liveCall("Typed") };
   const turn = { speaker: $("speaker").value.trim() || null, text: $("text").value };
   try {
-    written.turns.push({ ...(await call(`conversations/${written.id}/turns`, JSON.stringify(turn))), ...turn });
+    written.add({ ...(await fetchJson(`conversations/${written.id}/turns`, { body: JSON.stringify(turn) })), ...turn });
   } catch (error) {
     if (error.status === 404) written = undefined;
     throw error;
   }
   $("text").value = "";
-  showCall(written.turns, "Typed");
 }
 
-addEventListener("unhandledrejection", (event) => {
-  event.preventDefault();
-  complain(event.reason.message);
-});
-addEventListener("focus", refreshAbout);
-addEventListener("submit", (event) => event.preventDefault());
+addEventListener("focus", () => refreshModel().catch(() => {}));
 for (const type of ["dragover", "dragleave", "drop"]) {
   addEventListener(type, async (event) => {
     event.preventDefault();
     document.documentElement.classList.toggle("dropping", type === "dragover");
-    if (type === "drop" && model) for (const file of [...event.dataTransfer.files]) await send(file);
+    if (type === "drop" && model) await send(await droppedFiles(event.dataTransfer));
   });
 }
-$("key").onsubmit = () => {
-  useKey($("secret").value);
-  start();
-};
-$("write").onsubmit = write;
+$("write").onsubmit = () => unlessBusy($("write"), write);
 $("choose").onclick = () => $("file").click();
 $("file").onchange = async ({ target }) => {
-  const [file] = target.files;
+  const files = [...target.files];
   target.value = "";
-  if (file) await send(file);
+  await send(chosenFiles(files));
 };
-$("microphone").onclick = async ({ currentTarget: button }) => {
-  if (stopListening) return stopListening();
-  button.disabled = true; // while the browser asks for permission
-  await listen().finally(() => (button.disabled = false));
+$("speakers").onchange = () => {
+  clearErrors();
+  return applySpeakers(model);
 };
-start();
+$("microphone").onclick = ({ detail: clicks }) => {
+  if (clicks > 1) return; // A double click is one press.
+  return stopListening ? stopListening() : unlessBusy($("microphone"), startListening);
+};
+refreshModel();

@@ -1,63 +1,105 @@
-// The microphone, and what was heard, to draw and play again.
+// What was heard, to draw and play again. A sound's `excerpt(turn)` gives a blob, and the times to play of it.
+
+import { fetchBlob } from "./server.js";
 
 const KEPT_SECONDS = 600;
 const DRAWN_BYTES = 10e6; // Drawing a file decodes all of it.
 const MARGIN_SECONDS = 0.2;
+const FINISHED = Symbol();
 
-const player = new Audio();
-let stopPlaying = () => {};
+let playing; // What plays or is being loaded. There is never more than one.
 
-export async function openMicrophone(onChunk) {
-  if (!navigator.mediaDevices) throw new Error("Browsers allow the microphone only on localhost or HTTPS.");
-  const audio = { channelCount: 1, echoCancellation: false, noiseSuppression: false, autoGainControl: false };
-  const media = await navigator.mediaDevices.getUserMedia({ audio });
-  const context = new AudioContext();
-  await context.audioWorklet.addModule("page/capture.js");
-  const capture = new AudioWorkletNode(context, "capture", { numberOfOutputs: 0 });
-  capture.port.onmessage = ({ data }) => onChunk(data);
-  return {
-    sampleRate: context.sampleRate,
-    start: () => context.createMediaStreamSource(media).connect(capture),
-    close() {
-      media.getTracks().forEach((track) => track.stop());
-      if (context.state !== "closed") context.close();
-    },
-  };
+export function stopPlaying() {
+  playing?.abort();
 }
 
-function play(blob, start, end, onEnd) {
+// Plays a turn, and marks `controls` meanwhile. If they are marked already, it stops instead.
+// Tells at last whether the turn was played to its end.
+export async function togglePlaying(sound, turn, controls) {
+  const wasPlaying = controls[0].classList.contains("playing");
   stopPlaying();
-  const url = URL.createObjectURL(blob);
-  const timer = setInterval(() => (player.currentTime >= end || player.ended || player.error) && stopPlaying(), 30);
-  stopPlaying = () => {
-    stopPlaying = () => {};
-    clearInterval(timer);
-    player.pause();
-    URL.revokeObjectURL(url);
-    onEnd();
-  };
-  player.src = url;
-  player.currentTime = start;
-  return player.play().catch((error) => {
-    if (error.name !== "AbortError") throw new Error("This browser cannot play that file.");
+  if (wasPlaying) return false;
+  const playback = (playing = new AbortController());
+  const atEnd = (action) => playback.signal.addEventListener("abort", action);
+  const mark = (isPlaying) => controls.forEach((node) => (node.ariaPressed = node.classList.toggle("playing", isPlaying)));
+  mark(true);
+  atEnd(() => mark(false));
+  try {
+    const { blobs, start = 0, end = Infinity } = await sound.excerpt(turn);
+    playback.signal.throwIfAborted();
+    const players = blobs.map((blob) => Object.assign(new Audio(URL.createObjectURL(blob)), { currentTime: start }));
+    const isOver = (player) => player.currentTime >= end || player.ended || player.error;
+    const timer = setInterval(() => {
+      if (!controls[0].isConnected) playback.abort();
+      else if (players.every(isOver)) playback.abort(FINISHED);
+    }, 30);
+    const ended = new Promise(atEnd);
+    atEnd(() => {
+      clearInterval(timer);
+      players.forEach(release);
+    });
+    await Promise.all(players.map((player) => player.play()));
+    await ended;
+  } catch (error) {
+    const wasStopped = playback.signal.aborted;
+    playback.abort();
+    // A browser plays nothing until the user has touched the page.
+    if (!wasStopped && error.name !== "NotAllowedError") throw new Error(`It cannot be played. ${error.message}`);
+  }
+  return playback.signal.reason === FINISHED;
+}
+
+function release(player) {
+  const url = player.src;
+  player.removeAttribute("src");
+  player.load();
+  URL.revokeObjectURL(url);
+}
+
+async function isPlayable(file) {
+  if ((await file.slice(0, 4).text()) === "RIFX") return false; // A browser may play these big-endian samples as noise.
+  const probe = Object.assign(new Audio(URL.createObjectURL(file)), { preload: "metadata" });
+  return new Promise((resolve) => {
+    probe.onloadedmetadata = probe.onerror = () => {
+      resolve(!probe.error);
+      release(probe);
+    };
   });
 }
 
+// The files of one recording, which start at the same moment.
 export class FileSound {
-  constructor(file) {
-    this.file = file;
+  constructor(files) {
+    this.files = files;
   }
 
-  play(start = 0, end = Infinity, onEnd = () => {}) {
-    return play(this.file, start, end, onEnd);
+  // The server converts what the browser cannot play.
+  async #playable() {
+    const convert = async (file) => ((await isPlayable(file)) ? file : fetchBlob("page/wav", { body: file.slice() }));
+    this.blobs ??= Promise.all(this.files.map(convert));
+    return this.blobs.catch((error) => {
+      this.blobs = undefined;
+      throw error;
+    });
+  }
+
+  async excerpt({ start, end }) {
+    return { blobs: await this.#playable(), start, end };
   }
 
   async samples() {
-    if (this.file.size > DRAWN_BYTES) return [];
-    const decoding = new OfflineAudioContext(1, 1, 8000).decodeAudioData(await this.file.arrayBuffer());
-    return decoding.then((buffer) => buffer.getChannelData(0), () => []);
+    if (this.files[0].size > DRAWN_BYTES) return [];
+    const [blob] = await this.#playable();
+    const buffer = await new OfflineAudioContext(1, 1, 8000).decodeAudioData(await blob.arrayBuffer());
+    const channels = Array.from({ length: buffer.numberOfChannels }, (_, index) => buffer.getChannelData(index));
+    return channels[0].map((_, index) => channels.reduce((sum, channel) => sum + channel[index], 0));
   }
 }
+
+// Turns that the server cuts from its own files.
+export const serverSound = {
+  excerpt: async ({ id }) => ({ blobs: [await fetchBlob("sound", { query: { id } })] }),
+};
 
 export class LiveSound {
   chunks = [];
@@ -74,7 +116,7 @@ export class LiveSound {
     }
   }
 
-  samples(start, end) {
+  async samples({ start, end }) {
     const size = this.chunks[0].length;
     const index = (seconds) => Math.max(Math.round((seconds * this.sampleRate) / size) - this.dropped, 0);
     const chunks = this.chunks.slice(index(start - MARGIN_SECONDS), index(end + MARGIN_SECONDS));
@@ -83,15 +125,17 @@ export class LiveSound {
     return samples;
   }
 
-  play(start, end, onEnd = () => {}) {
-    const samples = this.samples(start, end);
+  async excerpt(turn) {
+    const samples = await this.samples(turn);
+    if (!samples.length) throw new Error(`Only the last ${KEPT_SECONDS / 60} minutes of the microphone are kept.`);
     const [bytes, rate] = [samples.byteLength, this.sampleRate];
     const numbers = (...values) => new Uint32Array(values);
     const monoPcm = [numbers(16), new Uint16Array([1, 1]), numbers(rate, 2 * rate), new Uint16Array([2, 16])];
-    const wav = new Blob(["RIFF", numbers(36 + bytes), "WAVEfmt ", ...monoPcm, "data", numbers(bytes), samples]);
-    return play(wav, 0, Infinity, onEnd);
+    return { blobs: [new Blob(["RIFF", numbers(36 + bytes), "WAVEfmt ", ...monoPcm, "data", numbers(bytes), samples])] };
   }
 }
+
+addEventListener("keydown", ({ key }) => key === "Escape" && stopPlaying());
 
 export function peak(samples) {
   return samples.reduce((most, sample) => Math.max(most, Math.abs(sample)), 0);

@@ -1,51 +1,59 @@
-// Results as elements. Labels and names only ever become text nodes.
+// Commands and calls as elements, for every page.
 
-import { drawWave } from "./sound.js";
+import { button, counted, element, fill, text } from "./dom.js";
+import { drawWave, stopPlaying, togglePlaying } from "./sound.js";
 
 const VALUES_SHOWN = 60;
+const EXAMPLES_SHOWN = 5;
+const NO_ACT_COLOUR = "#9a9eb5";
 
-export function element(tag, properties = {}, ...children) {
-  const { style = {}, ...rest } = properties;
-  const node = Object.assign(document.createElement(tag), rest);
-  for (const [name, value] of Object.entries(style)) node.style.setProperty(name, value);
-  node.append(...children.flat());
-  return node;
-}
-
-const text = (tag, content, className = "") => element(tag, { className }, String(content));
-const percent = (share) => `${Math.floor(100 * share)}%`;
-const clock = (seconds) => `${Math.floor(seconds / 60)}:${String(Math.floor(seconds % 60)).padStart(2, "0")}`;
+export const percent = (share) => `${Math.floor(100 * share)}%`;
+export const clock = (seconds) => `${Math.floor(seconds / 60)}:${String(Math.floor(seconds % 60)).padStart(2, "0")}`;
 const shown = (value) => (value === "$context" ? "(here)" : value);
+const pill = (value) => text("span", shown(value), "pill");
 
-function colour(model, act) {
-  const index = model.acts.indexOf(act);
-  return { "--colour": index < 0 ? "#9a9eb5" : `hsl(${250 + 137.5 * index} 62% ${50 + 8 * (index % 3)}%)` };
+// `acts` are all that are known, and an act's place among them gives its colour.
+function colour(acts, act) {
+  const index = acts.indexOf(act);
+  return index < 0 ? NO_ACT_COLOUR : `hsl(${250 + 137.5 * index} 62% ${50 + 8 * (index % 3)}%)`;
 }
 
-function actPill(model, act, score) {
-  const figure = score === undefined ? [] : text("small", percent(score));
-  return element("span", { className: "pill act", style: colour(model, act) }, act, figure);
+export function actPill(acts, act, score) {
+  const figure = typeof score === "number" && text("small", percent(score));
+  return element("span", { className: "pill act", style: { "--colour": colour(acts, act) } }, text("bdi", act), figure);
+}
+
+function valuePills(values) {
+  const rest = values.slice(VALUES_SHOWN);
+  const more = button(`and ${rest.length} more`, () => {
+    const opened = element("span", { tabIndex: -1 }, rest.map(pill));
+    more.replaceWith(opened);
+    opened.focus({ preventScroll: true });
+  }, "pill link");
+  return [values.slice(0, VALUES_SHOWN).map(pill), rest.length > 0 && more];
 }
 
 export function about(model) {
   if (model.job === "conversations") {
-    return [text("h3", "Acts that it tells apart"), ...model.acts.map((act) => actPill(model, act))];
+    return [text("h3", "Acts that it tells apart"), model.acts.map((act) => actPill(model.acts, act))];
   }
-  const pill = (value) => text("span", shown(value), "pill");
   const slots = Object.entries(model.slots).map(([name, { values, ranges, free_text }]) => {
-    const more = values.length > VALUES_SHOWN ? [`and ${values.length - VALUES_SHOWN} more`] : [];
-    const all = [...(free_text ? ["(any words)"] : []), ...ranges.map((range) => range.join(" to ")), ...values.slice(0, VALUES_SHOWN), ...more];
-    return element("details", {}, text("summary", name), all.map(pill));
+    const others = [...(free_text ? ["(any words)"] : []), ...ranges.map((range) => range.join(" to "))];
+    return element("details", {}, text("summary", name), others.map(pill), valuePills(values));
   });
-  const every = Math.ceil(model.examples.length / 5);
+  const every = Math.ceil(model.examples.length / EXAMPLES_SHOWN);
   const examples = (keep) => element("ul", { className: "examples" }, model.examples.filter(keep).map((sentence) => text("li", sentence)));
-  const more = element("details", {}, text("summary", "More"), examples((_, index) => index % every));
   return [
-    model.examples.length ? [text("h3", "Try saying"), examples((_, index) => index % every === 0)] : [],
-    every > 1 ? more : [],
-    model.intents.length ? [text("h3", "Intents"), ...model.intents.map(pill)] : [],
-    slots.length ? [text("h3", "Slots"), ...slots] : [],
-  ].flat();
+    model.examples.length > 0 && [text("h3", "Try saying"), examples((_, index) => index % every === 0)],
+    every > 1 && element("details", {}, text("summary", "More"), examples((_, index) => index % every)),
+    model.intents.length > 0 && [text("h3", "Intents"), model.intents.map(pill)],
+    slots.length > 0 && [text("h3", "Slots"), slots],
+  ];
+}
+
+export function meaning({ intent, slots }) {
+  const values = Object.entries(slots).filter(([name, value]) => value !== "" && !name.startsWith("$"));
+  return [intent, ...values.map(([name, value]) => `${name}: ${shown(value)}`)].filter(Boolean).join(" · ");
 }
 
 export function command(result, source, sound) {
@@ -53,51 +61,120 @@ export function command(result, source, sound) {
   const share = percent(result.confidence);
   const ring = element("div", { className: "confidence", title: "Confidence", style: { "--share": share } }, share);
   const slots = Object.entries(result.slots).map(([name, value]) => element("li", {}, text("small", name), text("b", shown(value))));
-  const others = result.alternatives.map((alternative) => {
-    const values = Object.entries(alternative.slots).map(([name, value]) => `${name}: ${shown(value)}`);
-    return text("p", [percent(alternative.confidence), alternative.intent, ...values].filter(Boolean).join(" · "));
-  });
+  const others = result.alternatives.map((alternative) => text("p", `${percent(alternative.confidence)} · ${meaning(alternative)}`));
   const canvas = element("canvas");
-  Promise.resolve(sound.samples(result.start, result.end)).then((samples) => drawWave(canvas, samples));
+  const player = element("button", { className: "sound", title: "Play or stop", onclick: () => togglePlaying(sound, result, [player]) }, canvas);
+  // A sound that cannot be drawn is a flat line. Playing it says what is wrong.
+  sound.samples(result).catch(() => []).then((samples) => drawWave(canvas, samples));
   return element(
     "article",
     { className: `card command${result.understood ? "" : " rejected"}` },
     element("div", { className: "heading" }, element("div", {}, text("small", source), text("h2", title)), ring),
-    result.text ? text("q", result.text, "heard") : [],
+    result.text && text("q", result.text, "heard"),
     element("ul", { className: "slots" }, slots),
-    element("button", { className: "sound", title: "Play", onclick: () => sound.play(result.start, result.end) }, canvas),
-    others.length ? element("details", {}, text("summary", "Closest other meanings"), others) : [],
+    player,
+    others.length > 0 && element("details", {}, text("summary", "Closest other meanings"), others),
   );
 }
 
-export function conversation(model, turns, source, sound) {
-  const length = turns.reduce((most, turn) => Math.max(most, turn.end), 0);
-  const lanes = new Map();
-  const rows = turns.map((turn, index) => {
+// A call's reason, checks and times, as far as it has them.
+export function callFacts({ reason, checks = {}, times }) {
+  const check = ([name, isPassed]) => text("span", `${isPassed ? "✓" : "✗"} ${name}${isPassed ? "" : ": failed"}`, `pill ${isPassed ? "passed" : "failed"}`);
+  const talk = Object.entries(times?.speakers ?? {}).map(([speaker, { talk }]) => [`${speaker} talks`, talk]);
+  const durations = times ? [["Length", times.duration], ...talk, ["Hold", times.hold], ["Silence", times.silence]] : [];
+  return [
+    element("div", { className: "facts" }, reason && text("span", `Reason: ${reason}`, "pill reason"), Object.entries(checks).map(check)),
+    element("ul", { className: "slots times" }, durations.map(([name, seconds]) => element("li", {}, text("small", name), text("b", clock(seconds))))),
+  ];
+}
+
+// The timeline and the list of a call's turns. A turn whose `acts` are null is unlabelled.
+// A click on a turn plays or stops it, unless `onPick` is given.
+export class Turns {
+  #lanes = new Map();
+  #length = 0;
+  #players = [];
+  #axis = element("div", { className: "axis" });
+  timeline = element("div", { className: "timeline", hidden: true }, this.#axis);
+  list = element("div", { className: "turns" });
+
+  constructor(acts, sound, onPick) {
+    Object.assign(this, { acts, sound, onPick });
+  }
+
+  // Gives the turn's row. Its `parts`, if it has them, are its text as [words, whether a search found them].
+  add(turn) {
     const speaker = turn.speaker ?? "speech";
-    const place = { left: `${(100 * turn.start) / length}%`, width: `${(100 * (turn.end - turn.start)) / length}%` };
-    const title = turn.acts.join(", ") || "no act";
-    const block = element("button", { title, tabIndex: -1, style: { ...place, ...colour(model, turn.acts[0]) } });
-    const acts = turn.acts.length ? turn.acts.map((act) => actPill(model, act, turn.scores[act])) : text("small", title);
-    const said = element("div", {}, turn.text ? text("div", turn.text) : [], acts);
-    const row = element("button", {}, text("small", sound ? clock(turn.start) : index + 1), text("span", speaker), said);
-    const mark = (isPlaying) => [block, row].forEach((node) => node.classList.toggle("playing", isPlaying));
-    block.onclick = row.onclick = () => {
-      row.scrollIntoView({ block: "nearest" });
-      sound?.play(turn.start, turn.end, () => mark(false));
-      mark(Boolean(sound));
+    const parts = turn.parts?.map(([words, isFound]) => (isFound ? element("mark", {}, words) : words));
+    const said = turn.text && element("div", { dir: "auto" }, parts ?? turn.text);
+    const noActs = turn.acts ? "no act" : "unlabelled";
+    const acts = turn.acts?.length ? turn.acts.map((act) => actPill(this.acts, act, turn.scores?.[act])) : text("small", noActs);
+    const time = text("small", typeof turn.start === "number" ? clock(turn.start) : (turn.number ?? this.list.children.length + 1));
+    const row = element("button", { className: turn.is_hit ? "hit" : "" }, time, text("span", speaker), element("div", {}, said, acts));
+    const controls = [row];
+    if (typeof turn.start === "number" && turn.end) controls.push(this.#addBlock(turn, speaker, turn.acts?.join(", ") || noActs));
+    const hasSound = this.sound && turn.has_sound !== false;
+    const play = () => {
+      this.reveal(row);
+      return hasSound && togglePlaying(this.sound, turn, controls);
     };
-    if (!lanes.has(speaker)) lanes.set(speaker, element("div"));
-    lanes.get(speaker).append(block);
+    for (const control of controls) control.onclick = this.onPick ? () => this.onPick(turn) : play;
+    if (hasSound) this.#players.push(play);
+    this.list.append(row);
     return row;
-  });
-  const timeline = element(
-    "div",
-    { className: "timeline", hidden: !sound || !turns.length },
-    Array.from(lanes, ([speaker, lane]) => element("div", { className: "lane" }, text("small", speaker), lane)),
-    element("div", { className: "axis" }, [0, 1, 2, 3, 4].map((step) => text("small", clock((length * step) / 4)))),
-  );
-  const count = turns.length === 1 ? "1 turn" : `${turns.length} turns`;
-  const title = text("h2", turns.length ? count : "No speech");
-  return element("article", { className: "card" }, text("small", source), title, timeline, element("div", { className: "turns" }, rows));
+  }
+
+  // Scrolls the list, and not the page.
+  reveal(row) {
+    const [top, bottom] = [row.offsetTop, row.offsetTop + row.offsetHeight - this.list.clientHeight];
+    this.list.scrollTop = Math.min(Math.max(this.list.scrollTop, bottom), top);
+  }
+
+  // A button that plays one turn after another, if any has a sound.
+  playAllButton() {
+    const control = button("Play all turns", async () => {
+      const wasPlaying = control.ariaPressed === "true";
+      stopPlaying();
+      if (wasPlaying) return;
+      Object.assign(control, { ariaPressed: true, textContent: "Stop" });
+      try {
+        for (const play of this.#players) if (!(await play())) break;
+      } finally {
+        Object.assign(control, { ariaPressed: false, textContent: "Play all turns" });
+      }
+    }, "link play-all");
+    return this.#players.length > 1 && control;
+  }
+
+  #addBlock(turn, speaker, title) {
+    const colours = (turn.acts?.length ? turn.acts : [null]).map((act) => colour(this.acts, act));
+    const stripes = colours.map((stripe, index) => `${stripe} 0 ${(100 * (index + 1)) / colours.length}%`);
+    const style = { "--start": turn.start, "--end": turn.end, background: `linear-gradient(${stripes})` };
+    const block = element("button", { title, tabIndex: -1, style });
+    if (!this.#lanes.has(speaker)) {
+      this.#lanes.set(speaker, element("div"));
+      this.#axis.before(element("div", { className: "lane" }, text("small", speaker), this.#lanes.get(speaker)));
+    }
+    this.#lanes.get(speaker).append(block);
+    this.#length = Math.max(this.#length, turn.end);
+    fill(this.#axis, [0, 1, 2, 3, 4].map((step) => text("small", clock((this.#length * step) / 4))));
+    this.timeline.style.setProperty("--length", this.#length);
+    this.timeline.hidden = false;
+    return block;
+  }
+}
+
+// Gives the card, and a function that adds a turn to it as a live call goes on.
+export function conversation(acts, call, source, sound, ...notes) {
+  const [turns, title] = [new Turns(acts, sound), text("h2", "No speech")];
+  function add(turn) {
+    const row = turns.add(turn);
+    title.textContent = counted(turns.list.children.length, "turn");
+    return row;
+  }
+  call.turns.forEach(add);
+  return {
+    card: element("article", { className: "card call" }, text("small", source), title, notes, callFacts(call), turns.timeline, turns.playAllButton(), turns.list),
+    add: (turn) => turns.reveal(add(turn)),
+  };
 }

@@ -1,0 +1,1 @@
+"""Labelling a turns table or a recordings table on a page."""

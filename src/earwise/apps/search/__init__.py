@@ -1,0 +1,1 @@
+"""Searching an archive of calls."""
