@@ -39,13 +39,13 @@ class ClipLabels:
         self._has_intents = "intent" in table.columns or not (has_values or (model and not intents))
         self.label_columns = ["intent"] * self._has_intents + self._slots
         written = {row["intent"] for row in table.rows} - {""}
-        names.add([*intents, *sorted(name for name in written if not recordings._marks_other_sounds(name))])
+        names.add([*intents, *sorted(name for name in written if not recordings.marks_other_sounds(name))])
 
     def label(self, row: Row) -> Label | None:
         slots = {name: row[fold(name)] for name in self._slots}
         if not (row["intent"] if self._has_intents else any(slots.values())):
             return None
-        if recordings._marks_other_sounds(row["intent"]):
+        if recordings.marks_other_sounds(row["intent"]):
             return self._no_command()
         return Label(intent=self._names.spelled(row["intent"]), slots=slots)
 
@@ -58,7 +58,7 @@ class ClipLabels:
             raise SourceError(f"A label needs {'an intent' if self._has_intents else 'a slot with a value'}.")
         cells |= {"intent": intent} if self._has_intents else {}
         replace(row, cells=cells).check_labels(*cells)
-        if self._has_intents and not recordings._marks_other_sounds(intent):
+        if self._has_intents and not recordings.marks_other_sounds(intent):
             self._names.add([intent])
         return cells
 
@@ -101,4 +101,4 @@ def _slots_of(model: CommandModel) -> list[str]:
 
 
 def _likely_slots(table: Table) -> list[str]:
-    return [name for column, name in table.columns.items() if not recordings._identifies_rows(table, column)]
+    return [name for column, name in table.columns.items() if not recordings.identifies_rows(table, column)]

@@ -8,7 +8,7 @@ from earwise.audio.segments import Segment
 from earwise.core.documents import Record
 from earwise.core.errors import SourceError
 from earwise.core.labels import loosely
-from earwise.data.sources.table import Row, _clean, as_text
+from earwise.data.sources.table import Row, as_text, cleaned
 
 MAX_CHARACTERS = 1_000
 
@@ -80,4 +80,4 @@ def tidied(text: str) -> str:
     """As the table's reader will give it back."""
     if len(text) > MAX_CHARACTERS:
         raise SourceError(f"A label may have up to {MAX_CHARACTERS:,} characters.")
-    return _clean(str(as_text(text)))
+    return cleaned(str(as_text(text)))

@@ -1,4 +1,4 @@
-"""Serves a page that needs no model, such as that for labelling, under the server's access rules."""
+"""Serves the page for labelling or for searching, under the server's access rules."""
 
 import logging
 import os
@@ -39,29 +39,37 @@ class Host:
 
     def serve(self, page: str, routes: APIRouter, title: str) -> None:
         """Until Ctrl+C. `page` is the name of an HTML file."""
-        app = FastAPI(openapi_url=None)
-
-        @app.get("/")
-        async def html() -> FileResponse:
-            return FileResponse(PAGE / page, headers={"Content-Security-Policy": POLICY})
-
-        @app.middleware("http")
-        async def uncached(request: Request, reply: Callable[[Request], Awaitable[Response]]) -> Response:
-            """What people said must not stay in the cache of a browser or a proxy."""
-            response = await reply(request)
-            response.headers["Cache-Control"] = "no-store"
-            return response
-
-        async def guard(request: Request) -> None:
-            access.check(request, self._key, self._is_local)
-
-        app.include_router(routes, prefix="/v1", dependencies=[Depends(guard)])
-        app.mount("/page", StaticFiles(directory=PAGE))
-        for kind in (Refusal, EarwiseError, RequestValidationError):
-            app.add_exception_handler(kind, _refuse)
         config = uvicorn.Config(
-            app, log_level="warning", lifespan="off", ws="none", timeout_graceful_shutdown=SHUTDOWN_SECONDS
+            create(page, routes, self._key, self._is_local),
+            log_level="warning",
+            lifespan="off",
+            ws="none",
+            timeout_graceful_shutdown=SHUTDOWN_SECONDS,
         )
         log.info("%s at http://%s", title, _address(self._listener))
         with suppress(KeyboardInterrupt):
             uvicorn.Server(config).run([self._listener])
+
+
+def create(page: str, routes: APIRouter, key: str | None, is_local: bool) -> FastAPI:
+    app = FastAPI(openapi_url=None)
+
+    @app.get("/")
+    async def html() -> FileResponse:
+        return FileResponse(PAGE / page, headers={"Content-Security-Policy": POLICY})
+
+    @app.middleware("http")
+    async def uncached(request: Request, reply: Callable[[Request], Awaitable[Response]]) -> Response:
+        """What people said must not stay in the cache of a browser or a proxy."""
+        response = await reply(request)
+        response.headers["Cache-Control"] = "no-store"
+        return response
+
+    async def guard(request: Request) -> None:
+        access.check(request, key, is_local)
+
+    app.include_router(routes, prefix="/v1", dependencies=[Depends(guard)])
+    app.mount("/page", StaticFiles(directory=PAGE))
+    for kind in (Refusal, EarwiseError, RequestValidationError):
+        app.add_exception_handler(kind, _refuse)
+    return app

@@ -73,7 +73,7 @@ def from_folder(folder: Path) -> list[Recording]:
                 f"{path}: it has no label. Put each recording in a subfolder named for its intent."
             )
         intent = names[has_splits].strip()
-        meaning = None if _marks_other_sounds(intent) else Meaning(intent)
+        meaning = None if marks_other_sounds(intent) else Meaning(intent)
         recordings.append(
             Recording(path, meaning, folder, str(folder), split=split_named(names[0]) if has_splits else None)
         )
@@ -130,12 +130,12 @@ def _respelled(recordings: Sequence[Recording], spelling: Callable[[str, Value],
     return [replace(r, meaning=respelled(r.meaning)) if r.meaning else r for r in recordings]
 
 
-def _marks_other_sounds(intent: str) -> bool:
+def marks_other_sounds(intent: str) -> bool:
     return letters(intent) == letters(NOT_A_COMMAND)
 
 
 def _meaning(row: Row, table: Table, columns: list[str]) -> Meaning | None:
-    if _marks_other_sounds(row["intent"]):
+    if marks_other_sounds(row["intent"]):
         return None
     row.check_labels("intent", *columns)
     if "intent" in table.columns and not row["intent"]:
@@ -157,7 +157,7 @@ def _slot_columns(table: Table, chosen: Sequence[str] | None) -> list[str]:
         raise SourceError(
             f"{table.path}: should the column '{typo[0]}' be 'intent'? If not, name it in --slots."
         )
-    ids = [column for column in free if _identifies_rows(table, column)]
+    ids = [column for column in free if identifies_rows(table, column)]
     if ids:
         names = some(table.columns[column] for column in ids)
         log.info("%s: left out as ids or notes: %s. To choose the slots, use --slots.", table.path, names)
@@ -167,12 +167,12 @@ def _slot_columns(table: Table, chosen: Sequence[str] | None) -> list[str]:
 def _shared_with_model(table: Table, known_slots: Sequence[str]) -> list[str]:
     known = [fold(name) for name in known_slots]
     others = [name for key, name in table.columns.items() if key not in (*_RESERVED, *known)]
-    if others := [name for name in others if not _identifies_rows(table, fold(name))]:
+    if others := [name for name in others if not identifies_rows(table, fold(name))]:
         log.warning("%s: the model has no slot %s, so that is not scored.", table.path, some(others))
     return [column for column in table.columns if column in known and column not in _RESERVED]
 
 
-def _identifies_rows(table: Table, column: str) -> bool:
+def identifies_rows(table: Table, column: str) -> bool:
     cells = [row[column] for row in table.rows]
     is_counter = len(cells) > 3 and cells in ([str(first + i) for i in range(len(cells))] for first in (0, 1))
     is_unique = len(cells) >= 20 and len(set(cells)) > 0.95 * len(cells)

@@ -158,7 +158,7 @@ def read(path: Path) -> Table:
         raise SourceError(f"{path}: this kind of workbook is not read. Save it as .xlsx or as CSV (UTF-8).")
     lines, delimiter = _sheet(path) if path.suffix.lower() in (".xlsx", ".xlsm") else _delimited(path)
     _, header_lines, header = next(lines)
-    clean = lru_cache(REMEMBERED_CELLS)(_clean)  # Most cells of a large table repeat one above.
+    clean = lru_cache(REMEMBERED_CELLS)(cleaned)  # Most cells of a large table repeat one above.
     names = list(map(clean, header))
     keys = [fold(name) for name in names]
     if twice := [key for key, count in Counter(keys).items() if key and count > 1]:
@@ -227,7 +227,7 @@ def _sheet(path: Path) -> tuple[Lines, str]:
 
 
 def _is_header(cells: list[str]) -> bool:
-    return any(fold(_clean(cell)) in KEY_COLUMNS for cell in cells)
+    return any(fold(cleaned(cell)) in KEY_COLUMNS for cell in cells)
 
 
 def _decimal_mark(number: str) -> str | None:
@@ -243,7 +243,7 @@ def _unquoted(cell: str) -> str:
     return cell.removeprefix("'") if _FORMULA.match(cell) else cell
 
 
-def _clean(cell: str) -> str:
+def cleaned(cell: str) -> str:
     return " ".join(unicodedata.normalize("NFC", _unquoted(cell)).split())
 
 
