@@ -5,6 +5,7 @@ import json
 import os
 import socket
 import subprocess
+import threading
 from contextlib import ExitStack, contextmanager
 from urllib.parse import urlsplit
 
@@ -18,6 +19,7 @@ from playwright.sync_api import expect
 import earwise
 from earwise.apps.server import app
 from earwise.apps.server.service import Limits, Service
+from earwise.conversations.stream import CallStream
 
 KEY = "clé-€"
 PHONE, DESKTOP = {"width": 360, "height": 640}, {"width": 1200, "height": 760}
@@ -317,17 +319,19 @@ def test_https_through_nginx(commands, page, tmp_path):
         expect(page.locator("#error")).to_contain_text("large.wav: The server or its proxy answered with status 502")
 
 
-def test_firefox(calls, call, turns_table, tmp_path):
+def test_firefox(calls, call, turns_table, tmp_path, monkeypatch):
+    has_heard = threading.Event()
+    monkeypatch.setattr(CallStream, "feed", lambda _, chunk: has_heard.set() if any(chunk) else None)
     with firefox(tmp_path / "profile") as browser:
         with served(calls, KEY) as url:
             browser.open(url)
-            browser.find("#secret:focus")
+            browser.click("#secret")
             browser.type(f"{KEY}\n")
             browser.find("#choose")
             browser.choose("#file", call / "call.wav")
             browser.find(".call h2", "2 turns")
             browser.click("#microphone")
-            browser.find("#status", "Listening")
+            assert has_heard.wait(60)
             browser.click("#microphone")
             browser.find("#status", "Press and speak")
             browser.find("body:has(#error[hidden])")
