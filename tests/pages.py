@@ -1,13 +1,13 @@
 """Real browsers, and servers in this process for them to open."""
 
 import json
+import os
 import re
 import shutil
 import socket
 import subprocess
 import threading
 from contextlib import closing, contextmanager
-from pathlib import Path
 
 import pytest
 import uvicorn
@@ -26,6 +26,7 @@ FIREFOX_SETTINGS = {
     "media.navigator.streams.fake": True,  # The microphone is a tone.
     "media.navigator.permission.disabled": True,
     "network.dns.disabled": True,  # It then reaches none of its maker's services.
+    "network.proxy.type": 0,
     "dom.ipc.processPrelaunch.enabled": False,
 }
 
@@ -70,6 +71,7 @@ def chromium(microphone):
     options = [
         "--use-fake-device-for-media-stream",
         f"--use-file-for-fake-audio-capture={microphone}%noloop",
+        "--no-proxy-server",
         "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
     ]
     with sync_playwright() as driver, driver.chromium.launch(executable_path=program, args=options) as browser:
@@ -143,16 +145,39 @@ class Firefox:
 
 
 @contextmanager
-def firefox(profile: Path):
-    program = installed("Firefox", "firefox-esr", "firefox")
-    profile.mkdir()
-    settings = (f"user_pref({json.dumps(name)}, {json.dumps(value)});" for name, value in FIREFOX_SETTINGS.items())
-    (profile / "user.js").write_text("\n".join(settings))
-    command = [program, "--headless", "--no-remote", "--profile", profile, "--remote-debugging-port", "0"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+def running(command, **options):
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, **options) as process:
         try:
-            address = next(found[0] for line in process.stderr if (found := re.search(r"ws://\S+", line)))
-            with connect(f"{address}/session", proxy=None, open_timeout=120) as connection:
-                yield Firefox(connection)
+            yield process
         finally:
             process.terminate()
+
+
+def printed(process, pattern):
+    """Waits for the process to print a match."""
+    return next(found[0] for line in process.stderr if (found := re.search(pattern, line)))
+
+
+@contextmanager
+def firefox(folder):
+    program, profile = installed("Firefox", "firefox-esr", "firefox"), folder / "profile"
+    profile.mkdir()
+    lines = (f"user_pref({json.dumps(name)}, {json.dumps(value)});" for name, value in FIREFOX_SETTINGS.items())
+    (profile / "user.js").write_text("\n".join(lines))
+    command = [program, "--headless", "--no-remote", "--profile", profile, "--remote-debugging-port", "0"]
+    environment = os.environ | {"HOME": str(folder), "PULSE_SERVER": f"unix:{folder}/sound"}
+    with running(command, env=environment) as process:
+        address = printed(process, r"ws://\S+")
+        with connect(f"{address}/session", proxy=None, open_timeout=120) as connection:
+            yield Firefox(connection)
+
+
+@contextmanager
+def sound_output(folder):
+    """One that discards all sound, for the Firefox of that folder. Without any, Firefox processes no audio."""
+    command = [installed("PulseAudio", "pulseaudio"), "-n", "--exit-idle-time=-1", "--log-level=info"]
+    command += ["--realtime=no", "--high-priority=no", "--log-target=stderr", "-L", "module-null-sink"]
+    command += ["-L", f"module-native-protocol-unix socket={folder}/sound"]
+    with running(command, env={"HOME": str(folder), "XDG_RUNTIME_DIR": str(folder)}) as process:
+        printed(process, "startup complete")
+        yield

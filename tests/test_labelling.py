@@ -2,9 +2,6 @@
 
 import io
 import os
-import re
-import signal
-import subprocess
 import sys
 from contextlib import contextmanager
 
@@ -13,7 +10,7 @@ import numpy as np
 import pytest
 from conftest import RATE, write_table, write_wav
 from fastapi.testclient import TestClient
-from pages import TINY_MODELS, label_app
+from pages import TINY_MODELS, label_app, printed, running
 from scipy.io import wavfile
 
 import earwise
@@ -137,14 +134,10 @@ def test_a_label_that_cannot_be_written_is_not_counted(table, monkeypatch):
 
 def test_a_killed_server_has_saved_and_frees_the_table(table, cli):
     command = [sys.executable, "-m", "earwise", "label", table.parent, "--port", "0"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
-        try:
-            url = next(found[0] for line in server.stderr if (found := re.search(r"http://\S+", line)))
-            assert "being labelled already" in cli("label", table, "--port", 0)[2]
-            with httpx.Client(base_url=url, timeout=60) as client:
-                Tab(client).save(Tab(client).next(), acts=["greet"]).raise_for_status()
-        finally:
-            server.send_signal(signal.SIGKILL)
+    with running(command) as server, httpx.Client(base_url=printed(server, r"http://\S+"), timeout=60) as client:
+        assert "being labelled already" in cli("label", table, "--port", 0)[2]
+        Tab(client).save(Tab(client).next(), acts=["greet"]).raise_for_status()
+        server.kill()
     assert table.read_text() == TURNS.replace("hello,", "hello,greet")
     assert "EARWISE_API_KEY" in cli("label", table, "--host", "0.0.0.0")[2]
 

@@ -13,7 +13,7 @@ import av
 import numpy as np
 import pytest
 from conftest import RATE, ROOT, pcm, spaced, stereo_call, write_table, write_wav
-from pages import TINY_MODELS, chromium, firefox, hosted, installed, label_app, opened, search_app
+from pages import TINY_MODELS, chromium, firefox, hosted, installed, label_app, opened, running, search_app, sound_output
 from playwright.sync_api import expect
 
 import earwise
@@ -296,11 +296,8 @@ def behind_nginx(url, folder):
         (folder / "nginx.conf").write_text(f"{main} http {{ access_log off; {paths}\n{site} }}")
         command = [nginx, "-p", folder, "-c", "nginx.conf", "-e", "stderr"]
         inherited = {"env": os.environ | {"NGINX": f"{listener.fileno()};"}, "pass_fds": [listener.fileno()]}
-        with subprocess.Popen(command, **inherited) as proxy:
-            try:
-                yield f"https://{address}"
-            finally:
-                proxy.kill()
+        with running(command, **inherited):
+            yield f"https://{address}"
 
 
 def test_https_through_nginx(commands, page, tmp_path):
@@ -322,7 +319,7 @@ def test_https_through_nginx(commands, page, tmp_path):
 def test_firefox(calls, call, turns_table, tmp_path, monkeypatch):
     has_heard = threading.Event()
     monkeypatch.setattr(CallStream, "feed", lambda _, chunk: has_heard.set() if any(chunk) else None)
-    with firefox(tmp_path / "profile") as browser:
+    with sound_output(tmp_path), firefox(tmp_path) as browser:
         with served(calls, KEY) as url:
             browser.open(url)
             browser.click("#secret")
@@ -330,8 +327,10 @@ def test_firefox(calls, call, turns_table, tmp_path, monkeypatch):
             browser.find("#choose")
             browser.choose("#file", call / "call.wav")
             browser.find(".call h2", "2 turns")
+            browser.click(".turns button")
+            browser.find(".turns:has(.playing)")
             browser.click("#microphone")
-            assert has_heard.wait(60)
+            assert has_heard.wait(30)
             browser.click("#microphone")
             browser.find("#status", "Press and speak")
             browser.find("body:has(#error[hidden])")

@@ -5,6 +5,7 @@ import { complain } from "./shell.js";
 import { LiveSound, peak } from "./sound.js";
 
 const NORMAL_CLOSURE = 1000;
+const START_SECONDS = 10;
 // Asked for one channel, a browser gives the left one and not the mix.
 const CONSTRAINTS = { channelCount: { ideal: 2 }, echoCancellation: false, noiseSuppression: false, autoGainControl: false };
 const ADVICE = {
@@ -78,9 +79,13 @@ export async function listen(options, { onLevel, onSpeech, onResult, onStop }) {
     if (!isExplained) complain(failure);
     stop();
   };
-  media.getTracks()[0].onended = () => {
-    complain("The microphone was disconnected or blocked.");
+  function fail(cause) {
+    if (!isStopped) complain(cause);
     stop();
-  };
+  }
+  media.getTracks()[0].onended = () => fail("The microphone was disconnected or blocked.");
+  // Firefox processes no sound at all on a machine that has no output for it.
+  const checkStarted = () => context.state === "running" || fail("The browser's audio does not start. Connect speakers or headphones.");
+  setTimeout(checkStarted, 1000 * START_SECONDS);
   return stop;
 }

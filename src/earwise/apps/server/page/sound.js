@@ -28,18 +28,20 @@ export async function togglePlaying(sound, turn, controls) {
     const { blobs, start = 0, end = Infinity } = await sound.excerpt(turn);
     playback.signal.throwIfAborted();
     const players = blobs.map((blob) => Object.assign(new Audio(URL.createObjectURL(blob)), { currentTime: start }));
-    const isOver = (player) => player.currentTime >= end || player.ended || player.error;
+    const isOver = (player) => player.currentTime >= end || player.ended;
     const timer = setInterval(() => {
       if (!controls[0].isConnected) playback.abort();
       else if (players.every(isOver)) playback.abort(FINISHED);
     }, 30);
-    const ended = new Promise(atEnd);
+    const ended = new Promise((resolve, reject) => {
+      atEnd(resolve);
+      for (const player of players) player.onerror = () => reject(player.error);
+    });
     atEnd(() => {
       clearInterval(timer);
       players.forEach(release);
     });
-    await Promise.all(players.map((player) => player.play()));
-    await ended;
+    await Promise.all([...players.map((player) => player.play()), ended]);
   } catch (error) {
     const wasStopped = playback.signal.aborted;
     playback.abort();
