@@ -3,6 +3,7 @@ import itertools
 import json
 import logging
 import zipfile
+from dataclasses import replace
 
 import hassil
 import home_assistant_intents
@@ -25,9 +26,9 @@ from earwise.core import settings
 from earwise.core.documents import read_yaml
 from earwise.core.labels import FROM_CONTEXT, Meaning
 from earwise.data import sources
-from earwise.grammar import combinations
+from earwise.grammar import combinations, storage
 from earwise.grammar.phrasebook import Phrasebook, label_grammar
-from earwise.grammar.sampling import sample
+from earwise.grammar.sampling import sample, sample_of_intents
 
 HOME = ROOT / "examples" / "home-assistant" / "home.yaml"
 
@@ -105,6 +106,7 @@ def test_home_assistant_reads_a_returned_sentence_as_it_reads_the_spoken_one(exa
         ("Timer for three hours and ten minutes", "HassStartTimer", "timer for 3 hours and 10 minutes"),
         ("Set a timer for an hour.", "HassStartTimer", "set a timer for 1 hour"),
         ("What's the weather in New York?", "HassGetWeather", "what's the weather in New York"),
+        ("What day is it?", "HassGetCurrentDate", "what's todays date"),
         ("Pause.", "HassMediaPause", "pause"),
         ("Resume.", "HassMediaUnpause", "resume"),
         ("Next.", "HassMediaNext", "next"),
@@ -116,43 +118,73 @@ def test_what_people_say_comes_back_in_their_wording(example, heard, intent, ret
     assert (meaning.intent, example[1].sentence(meaning, heard)) == (intent, returned)
 
 
-@pytest.mark.parametrize(
-    ("language", "names", "intent", "said"),
-    [
-        (
-            "de",
-            ["Stehlampe", "Küche"],
-            "HassTurnOn",
-            {
-                "Schalte bitte mal die Steh-Lampe ein.": {"name": "Stehlampe"},
-                "Mach das Küchenlicht an": {"area": "Küche", "domain": "light"},
-            },
-        ),
-        (
-            "fr",
-            ["Lampe", "Entrée"],
-            "HassLightSet",
-            {"Allumez l’entrée à quatre-vingt pour cent": {"area": "Entrée", "brightness": 80}},
-        ),
-        ("fr", ["Lampe", "Salon"], "HassStartTimer", {"Mets un minuteur d'une minute": {"minutes": 1}}),
-        ("it", ["Luce", "Sala"], "HassStartTimer", {"Timer di un'ora e 25 minuti": {"hours": 1}}),
-        (
-            "es",
-            ["Luz", "Sala"],
-            "HassClimateSetTemperature",
-            {"Pon la temperatura a 21,5º": {"temperature": 21.5}},
-        ),
-        ("nl", ["Lamp", "Hal"], "HassCancelTimer", {"Stop alsjeblieft de timer": {}}),
-    ],
-)
-def test_numbers_elisions_and_compounds_of_other_languages(tmp_path, language, names, intent, said):
-    home = {"devices": {"light": names[:1]}, "areas": names[1:], "floors": []}
-    _, phrasebook = compiled(home_with(tmp_path, language=language, only_intents=[intent], **home))
-    intents = hassil.Intents.from_dict(home_assistant_intents.get_intents(language))
-    for heard, slots in said.items():
+OTHER_LANGUAGES = {
+    ("de", "Stehlampe", "Küche"): {
+        "Schalte bitte mal die Steh-Lampe ein.": {"name": "Stehlampe"},
+        "Mach das Küchenlicht an": {"area": "Küche", "domain": "light"},
+        "Stelle die Stehlampe auf einundzwanzig Prozent": {"brightness": 21},
+    },
+    ("es", "Luz", "Sala"): {
+        "Pon la temperatura a 21,5ºC": {"temperature": 21.5},
+        "Pon un temporizador de veintiún minutos": {"minutes": 21},
+    },
+    ("fr", "Lampe", "Entrée"): {
+        "Allumez l’entrée à quatre-vingt pour cent": {"area": "Entrée", "brightness": 80},
+        "Mets un minuteur d'une minute": {"minutes": 1},
+        "Mets un minuteur de 1h30": {"hours": 1, "minutes": 30},
+    },
+    ("it", "Lampada", "Ufficio"): {
+        "Timer di un'ora e 25 minuti": {"hours": 1, "minutes": 25},
+        "Timer di mezz'ora": {"minutes": 30},
+        "Imposta la luminosità della lampada all'ottanta per cento": {"brightness": 80},
+        "Accendi la luce dell'ufficio": {"area": "Ufficio"},
+    },
+    ("nl", "Plafondlamp", "Keuken"): {
+        "Zet alsjeblieft de plafond lamp op tweeëntwintig procent": {"name": "Plafondlamp", "brightness": 22},
+        "Maak de lampen in de keuken naar rood": {"area": "Keuken", "color": "red"},
+        "Doe de keukenlampen aan": {"area": "Keuken"},
+    },
+}
+
+
+@pytest.mark.parametrize(("language", "light", "area"), OTHER_LANGUAGES)
+def test_numbers_elisions_and_compounds_of_other_languages(tmp_path, language, light, area):
+    home = {"devices": {"light": [light]}, "areas": [area], "floors": []}
+    wanted = ["HassTurnOn", "HassLightSet", "HassStartTimer", "HassClimateSetTemperature"]
+    _, phrasebook = compiled(home_with(tmp_path, language=language, only_intents=wanted, **home))
+    shipped = home_assistant_intents.get_intents(language)
+    intents = hassil.Intents.from_dict(
+        shipped | {"intents": {name: shipped["intents"][name] for name in wanted}}
+    )
+    for heard, slots in OTHER_LANGUAGES[language, light, area].items():
         [meaning] = phrasebook.meanings(heard)
         found = as_home_assistant_reads(phrasebook.sentence(meaning, heard), intents, lists_of(home))
         assert found.key == meaning.with_response(None).key and slots.items() <= found.slots.items()
+
+
+def test_a_paraphrase_comes_back_as_a_sentence_that_home_assistant_has(example):
+    grammar = storage.from_json(storage.to_json(example[0]))
+    phrasebook, lists = Phrasebook(grammar), lists_of(read_yaml(HOME))
+    theirs = hassil.Intents.from_dict(home_assistant_intents.get_intents("en"))
+    paraphrases = [template for template in grammar.templates if template.is_paraphrase]
+    assert len(paraphrases) > 10
+    for template in paraphrases:
+        [sentence] = sample_of_intents(replace(grammar, templates=(template,)), 1)
+        [meaning] = phrasebook.meanings(sentence.spoken)
+        found = as_home_assistant_reads(phrasebook.sentence(meaning, sentence.spoken), theirs, lists)
+        assert found and found.key == meaning.with_response(None).key, sentence.spoken
+
+
+def test_a_home_file_brings_its_custom_sentences(tmp_path):
+    boil = {"intents": {"Boil": {"data": [{"sentences": ["boil the kettle in the {area}"]}]}}}
+    (path := tmp_path / "boil.yaml").write_text(yaml.safe_dump(boil))
+    home = home_with(tmp_path, only_intents=["HassNevermind"], custom_sentences=["boil.yaml"])
+    assert compiled(home)[1].meanings("boil the kettle in the office") == [
+        Meaning("Boil", {"area": "Office"})
+    ]
+    path.unlink()
+    with pytest.raises(earwise.SourceError, match="boil.yaml"):
+        compiled(home)
 
 
 def test_free_text_cannot_stand_in_for_a_command(example, tmp_path):
@@ -256,10 +288,9 @@ def test_context_rules_hold(example):
 
 
 def test_a_name_that_sounds_like_an_area_is_taught_as_the_name(tmp_path):
-    grammar, phrasebook = compiled(home_with(tmp_path, templates="lean"))
-    examples = command_examples.from_grammar(
-        grammar, phrasebook, settings.resolve("default", {"synthesis": {"piper_share": 0}})
-    )
+    grammar, phrasebook = compiled(home_with(tmp_path, templates="lean", only_intents=["HassTurnOn"]))
+    chosen = settings.resolve("default", {"synthesis": {"piper_share": 0, "sentences": 600}})
+    examples = command_examples.from_grammar(grammar, phrasebook, chosen)
     both = [
         e for e in examples if e.is_command and e.sound.text.lower().endswith("turn on the kitchen lights")
     ]
