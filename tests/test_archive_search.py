@@ -80,6 +80,17 @@ def test_faults_are_named_and_text_stays_text(results, cli):
     assert "not the result of a call" in cli("search", results, "card")[2]
 
 
+def test_a_table_gives_reasons_and_checks_on_its_rows_for_calls(tmp_path, cli):
+    (table := tmp_path / "results.csv").write_text(
+        "conversation;acts;text;row;reason;check:Greeted\n"
+        "a;ask;;call;refund;FALSE\na;ask;why;turn;;\nb;ask;;call;;True\nb;ask;when;turn;;\n"
+    )
+    found = cli("search", table, "--act", "ask", "--failed", "greeted")[1]
+    assert found == "a; refund; failed: Greeted\n  [ask]  why\n"
+    table.write_text(table.read_text().replace("FALSE", "FALSCH"))
+    assert "line 2: 'FALSCH'" in cli("search", table, "why")[2]
+
+
 def test_a_hit_is_heard_and_new_calls_are_found(results):
     write_wav(results.with_name("b.wav"), ramp := np.linspace(0, 0.9, 2 * RATE))
     client = TestClient(search_app(results), base_url="http://localhost")

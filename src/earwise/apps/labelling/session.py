@@ -99,9 +99,8 @@ class Session:
         return Worklist(file, self._kind(file.table), self._model)
 
     def _kind(self, table: Table) -> Kind:
-        if {"understood", "confidence"} <= table.columns.keys() or any(
-            c.startswith("score:") for c in table.columns
-        ):
+        has_scores = any(column.startswith(("score:", "check:")) for column in table.columns)
+        if has_scores or {"understood", "confidence"} <= table.columns.keys():
             raise SourceError(
                 f"{self.path} holds a model's predictions, which would pass for labels. In a copy, delete "
                 "the columns of predictions and scores. Label that, with --model for suggestions."

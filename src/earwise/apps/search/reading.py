@@ -10,7 +10,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from earwise.conversations.results import Times
 from earwise.core.errors import SourceError, explain
-from earwise.core.labels import fold
+from earwise.core.labels import fold, letters
 from earwise.data.sources import table, turns
 from earwise.data.sources.table import Row, Table
 
@@ -91,14 +91,33 @@ def _from_json_lines(path: Path) -> list[ArchivedCall]:
 def _from_table(found: Table) -> list[ArchivedCall]:
     if "conversation" not in found.columns:
         raise SourceError(f"{found.path} has no 'conversation' column, so it holds no calls.")
+    if "duration" in found.columns and not {"start", "text"} & found.columns.keys():
+        raise SourceError(f"{found.path} has no rows for turns. Run 'earwise predict' with --rows both.")
     calls: dict[str, ArchivedCall] = {}
     are_results = any(column.startswith("score:") for column in found.columns)
     acts_of = cache(lambda cell: turns.named_acts(cell) if cell or are_results else None)
     for row in found.rows:
-        call = calls.setdefault(fold(row["conversation"]), ArchivedCall(None, row["conversation"]))
-        call.reason = call.reason or row["reason"] or None
-        call.turns.append(_turn(row, found, acts_of(row["acts"])))
+        if not row["conversation"]:
+            raise SourceError(f"{row.place}: the conversation is empty. Name it on every row.")
+        if not (call := calls.get(key := fold(row["conversation"]))):
+            call = calls[key] = ArchivedCall(conversation=row["conversation"])
+        if row["reason"] and letters(row["reason"]) != "noreason":
+            call.reason = row["reason"]
+        if row["row"] == "call":
+            call.checks = _checks(row, found)
+        else:
+            call.turns.append(_turn(row, found, acts_of(row["acts"])))
     return list(calls.values())
+
+
+def _checks(row: Row, found: Table) -> dict[str, bool]:
+    checks = {}
+    for column, name in found.columns.items():
+        if column.startswith("check:"):
+            if fold(row[column]) not in ("true", "false"):
+                raise SourceError(f"{row.place}: '{row[column]}' under '{name}' is not True or False.")
+            checks[name.partition(":")[2]] = fold(row[column]) == "true"
+    return checks
 
 
 def _turn(row: Row, found: Table, acts: list[str] | None) -> ArchivedTurn:

@@ -47,10 +47,10 @@ async function refreshModel() {
 // Gives the function that adds a turn. The call gets its card with the first.
 function liveCall(source) {
   let view;
-  return (turn, sound) => {
+  return (turn, sound, findings) => {
     view ??= views.conversation(model.acts, { turns: [] }, source, sound);
     if (!view.card.isConnected) showResult(view.card);
-    view.add(turn);
+    view.add(turn, findings);
   };
 }
 
@@ -83,7 +83,9 @@ async function write() {
   written ??= { id: (await fetchJson("conversations", { method: "POST" })).id, add: liveCall("Typed") };
   const turn = { speaker: $("speaker").value.trim() || null, text: $("text").value };
   try {
-    written.add({ ...(await fetchJson(`conversations/${written.id}/turns`, { body: JSON.stringify(turn) })), ...turn });
+    const result = await fetchJson(`conversations/${written.id}/turns`, { body: JSON.stringify(turn) });
+    const hasFindings = model.reasons?.length > 0 || model.checks?.length > 0;
+    written.add({ ...result, text: turn.text }, null, hasFindings && (await fetchJson(`conversations/${written.id}`)));
   } catch (error) {
     if (error.status === 404) written = undefined;
     throw error;

@@ -35,7 +35,9 @@ function valuePills(values) {
 
 export function about(model) {
   if (model.job === "conversations") {
-    return [text("h3", "Acts that it tells apart"), model.acts.map((act) => actPill(model.acts, act))];
+    const section = (title, names) => names?.length > 0 && [text("h3", title), names.map(pill)];
+    const acts = model.acts.map((act) => actPill(model.acts, act));
+    return [text("h3", "Acts that it tells apart"), acts, section("Reasons for a call", model.reasons), section("Checks", model.checks)];
   }
   const slots = Object.entries(model.slots).map(([name, { values, ranges, free_text }]) => {
     const others = [...(free_text ? ["(any words)"] : []), ...ranges.map((range) => range.join(" to "))];
@@ -164,9 +166,10 @@ export class Turns {
   }
 }
 
-// Gives the card, and a function that adds a turn to it as a live call goes on.
+// Gives the card, and a function that adds a turn to it as a live call goes on, with any new reason and checks.
 export function conversation(acts, call, source, sound, ...notes) {
   const [turns, title] = [new Turns(acts, sound), text("h2", "No speech")];
+  const facts = element("div", {}, callFacts(call));
   function add(turn) {
     const row = turns.add(turn);
     title.textContent = counted(turns.list.children.length, "turn");
@@ -174,7 +177,10 @@ export function conversation(acts, call, source, sound, ...notes) {
   }
   call.turns.forEach(add);
   return {
-    card: element("article", { className: "card call" }, text("small", source), title, notes, callFacts(call), turns.timeline, turns.playAllButton(), turns.list),
-    add: (turn) => turns.reveal(add(turn)),
+    card: element("article", { className: "card call" }, text("small", source), title, notes, facts, turns.timeline, turns.playAllButton(), turns.list),
+    add(turn, findings) {
+      turns.reveal(add(turn));
+      if (findings) fill(facts, callFacts(findings));
+    },
   };
 }
