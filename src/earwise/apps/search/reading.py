@@ -105,6 +105,8 @@ def _from_table(found: Table) -> list[ArchivedCall]:
             call.reason = row["reason"]
         if row["row"] == "call":
             call.checks = _checks(row, found)
+        elif not (row["path"] or row["text"]):
+            raise SourceError(f"{row.place}: the turn has neither a path nor text.")
         else:
             call.turns.append(_turn(row, found, acts_of(row["acts"])))
     return list(calls.values())
