@@ -155,7 +155,12 @@ def running(command, **options):
 
 def printed(process, pattern):
     """Waits for the process to print a match."""
-    return next(found[0] for line in process.stderr if (found := re.search(pattern, line)))
+    lines = []
+    for line in process.stderr:
+        if found := re.search(pattern, line):
+            return found[0]
+        lines.append(line)
+    return pytest.fail("".join(lines))
 
 
 @contextmanager

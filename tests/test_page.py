@@ -13,7 +13,7 @@ import av
 import numpy as np
 import pytest
 from conftest import RATE, ROOT, pcm, spaced, stereo_call, write_table, write_wav
-from pages import TINY_MODELS, chromium, firefox, hosted, installed, label_app, opened, running, search_app, sound_output
+from pages import TINY_MODELS, chromium, firefox, hosted, installed, label_app, opened, printed, running, search_app, sound_output
 from playwright.sync_api import expect
 
 import earwise
@@ -60,7 +60,7 @@ def column(table, name):
 
 @pytest.fixture(scope="module")
 def context(tmp_path_factory):
-    speech = spaced(1, "turn on the garden light", 2)
+    speech = spaced(1.5, "turn on the garden light", 2)
     only_right = np.stack([np.zeros_like(speech), speech], axis=1)
     with chromium(write_wav(tmp_path_factory.mktemp("page") / "microphone.wav", only_right)) as browser:
         context = browser.new_context(ignore_https_errors=True)
@@ -292,11 +292,13 @@ def behind_nginx(url, folder):
             site = site.replace(old, str(new))
         kinds = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
         paths = "".join(f"{kind}_temp_path {kind};" for kind in kinds)
-        main = "daemon off; master_process off; pid nginx.pid; events {}"
+        main = "daemon off; pid nginx.pid; error_log stderr notice; events {}"
+        main += " user root;" * (os.getuid() == 0)  # Its workers must be able to write to the folder.
         (folder / "nginx.conf").write_text(f"{main} http {{ access_log off; {paths}\n{site} }}")
         command = [nginx, "-p", folder, "-c", "nginx.conf", "-e", "stderr"]
         inherited = {"env": os.environ | {"NGINX": f"{listener.fileno()};"}, "pass_fds": [listener.fileno()]}
-        with running(command, **inherited):
+        with running(command, **inherited) as proxy:
+            printed(proxy, "start worker process")
             yield f"https://{address}"
 
 

@@ -16,54 +16,64 @@ const ADVICE = {
   NotReadableError: "The microphone cannot be opened. Close other programs that use it, and press the button again.",
 };
 
+// The worklet is loaded first, so that the first word is not lost while it loads.
 async function openMicrophone() {
   if (!navigator.mediaDevices) throw new Error("Browsers allow the microphone only on localhost or HTTPS.");
-  return navigator.mediaDevices.getUserMedia({ audio: CONSTRAINTS }).catch((error) => {
+  const context = new AudioContext();
+  try {
+    await context.audioWorklet.addModule("page/capture.js");
+    const capture = new AudioWorkletNode(context, "capture", { numberOfOutputs: 0 });
+    return { context, capture, media: await navigator.mediaDevices.getUserMedia({ audio: CONSTRAINTS }) };
+  } catch (error) {
+    context.close();
     throw new Error(ADVICE[error.name] ?? `The microphone cannot be opened: ${error.message}`);
-  });
+  }
 }
 
 // Gives the function that stops it. However it stops, the microphone is released before `onStop` is called.
 export async function listen(options, { onLevel, onSpeech, onResult, onStop }) {
-  const media = await openMicrophone();
-  let context, socket, isStopped, isExplained;
+  const { context, capture, media } = await openMicrophone();
+  const source = context.createMediaStreamSource(media);
+  const socket = openStream({ sample_rate: context.sampleRate, ...options });
+  const sound = new LiveSound(context.sampleRate);
+  const unsent = []; // what is said before the stream has opened
+  let isStopped, isExplained;
+
+  function send(...messages) {
+    unsent.push(...messages);
+    if (socket.readyState === WebSocket.OPEN) for (const message of unsent.splice(0)) socket.send(message);
+  }
 
   function stop() {
     if (isStopped) return;
     isStopped = true;
     media.getTracks().forEach((track) => track.stop());
-    context?.close();
-    if (socket?.readyState === WebSocket.OPEN) socket.send(JSON.stringify({ type: "flush" }));
-    else if (socket?.readyState === WebSocket.CONNECTING) close();
+    source.disconnect();
+    context.close();
+    send(JSON.stringify({ type: "flush" }));
     onStop();
   }
 
-  function close() {
-    isExplained = true;
-    socket.close(NORMAL_CLOSURE);
+  function fail(cause) {
+    if (!isStopped) complain(cause);
+    stop();
   }
 
-  try {
-    context = new AudioContext();
-    await context.audioWorklet.addModule("page/capture.js");
-    socket = openStream({ sample_rate: context.sampleRate, ...options });
-  } catch (error) {
-    stop();
-    throw new Error(`Listening cannot start: ${error.message} Check that the server is running.`);
-  }
-  const sound = new LiveSound(context.sampleRate);
-  const capture = new AudioWorkletNode(context, "capture", { numberOfOutputs: 0 });
+  source.connect(capture);
   capture.port.onmessage = ({ data: chunk }) => {
-    if (isStopped || socket.readyState !== WebSocket.OPEN) return;
-    socket.send(chunk);
+    if (isStopped) return;
+    send(chunk);
     sound.add(chunk);
     onLevel(Math.sqrt(peak(chunk) / 32768));
   };
   const handlers = {
-    ready: () => isStopped || context.createMediaStreamSource(media).connect(capture),
+    ready: () => send(),
     speech: ({ active }) => isStopped || onSpeech(active),
     result: (result) => onResult(result, sound),
-    done: close,
+    done() {
+      isExplained = true;
+      socket.close(NORMAL_CLOSURE);
+    },
     error({ detail }) {
       isExplained = true;
       complain(detail);
@@ -79,10 +89,6 @@ export async function listen(options, { onLevel, onSpeech, onResult, onStop }) {
     if (!isExplained) complain(failure);
     stop();
   };
-  function fail(cause) {
-    if (!isStopped) complain(cause);
-    stop();
-  }
   media.getTracks()[0].onended = () => fail("The microphone was disconnected or blocked.");
   // Firefox processes no sound at all on a machine that has no output for it.
   const checkStarted = () => context.state === "running" || fail("The browser's audio does not start. Connect speakers or headphones.");
