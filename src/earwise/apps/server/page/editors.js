@@ -22,6 +22,9 @@ export function actsEditor({ item, names }, table, save) {
   const scores = Object.entries(item.suggestion?.scores ?? {});
   const actions = { [NONE_KEY]: () => save({ acts: [] }) };
   let isTouched = false;
+  const none = choice(NONE_KEY, "No act", actions[NONE_KEY]);
+  const markNone = () => (none.ariaPressed = Boolean(start) && !chosen.size);
+  markNone();
   const choices = names.map((act, index) => {
     const score = scores.find(([name]) => sameName(name, act))?.[1];
     const control = choice(KEYS[index], actPill(names, act, score), toggle);
@@ -30,13 +33,14 @@ export function actsEditor({ item, names }, table, save) {
       isTouched = true;
       if (!chosen.delete(act)) chosen.add(act);
       control.ariaPressed = chosen.has(act);
+      markNone();
     }
     actions[KEYS[index]] = (withShift) => (withShift ? toggle() : save({ acts: [act] }));
     return control;
   });
   const added = element("input", { id: "typed", dir: "auto", placeholder: "A new act", ariaLabel: "A new act", autocomplete: "off" });
   return {
-    node: [element("div", { className: "choices" }, choices, choice(NONE_KEY, "No act", actions[NONE_KEY])), added],
+    node: [element("div", { className: "choices" }, choices, none), added],
     actions,
     draft() {
       const typed = added.value.trim();

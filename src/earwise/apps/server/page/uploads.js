@@ -80,8 +80,9 @@ class Upload {
     const query = { sizes: files.map(({ size }) => size), ...(speakers && { speakers }) };
     const call = await fetchJson("page/call", { query, body: new Blob(files), signal });
     this.isMono = call.is_mono;
+    if (model.reasons?.length) call.reason ??= "none that fits";
     const mono = call.is_mono && speakers && ["This recording is mono, or its channels sound alike, so the choice of channels does not apply."];
-    const notes = [...(mono || []), ...call.warnings.map((warning) => warning.replace(/^audio\b/, this.name))];
+    const notes = [...(mono || []), ...call.warnings.map((warning) => warning.replace(/^(audio|The call)\b/, () => this.name))];
     const earlier = uploads[uploads.indexOf(this) + 1];
     const join = this.isMono && earlier?.isMono && button(`Join with ${earlier.name}, as the two sides of one call`, () => this.#join(earlier, model), "link");
     return views.conversation(model.acts, call, this.name, this.#sound, notes.map((note) => text("p", note, "note")), join).card;

@@ -152,7 +152,7 @@ export class Turns {
     const colours = (turn.acts?.length ? turn.acts : [null]).map((act) => colour(this.acts, act));
     const stripes = colours.map((stripe, index) => `${stripe} 0 ${(100 * (index + 1)) / colours.length}%`);
     const style = { "--start": turn.start, "--end": turn.end, background: `linear-gradient(${stripes})` };
-    const block = element("button", { title, tabIndex: -1, style });
+    const block = element("button", { title, tabIndex: -1, style, className: turn.acts ? "" : "unlabelled" });
     if (!this.#lanes.has(speaker)) {
       this.#lanes.set(speaker, element("div"));
       this.#axis.before(element("div", { className: "lane" }, text("small", speaker), this.#lanes.get(speaker)));
