@@ -74,7 +74,10 @@ def chromium(microphone):
         "--no-proxy-server",
         "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
     ]
-    with sync_playwright() as driver, driver.chromium.launch(executable_path=program, args=options) as browser:
+    with (
+        sync_playwright() as driver,
+        driver.chromium.launch(executable_path=program, args=options) as browser,
+    ):
         yield browser
 
 
@@ -167,7 +170,9 @@ def printed(process, pattern):
 def firefox(folder):
     program, profile = installed("Firefox", "firefox-esr", "firefox"), folder / "profile"
     profile.mkdir()
-    lines = (f"user_pref({json.dumps(name)}, {json.dumps(value)});" for name, value in FIREFOX_SETTINGS.items())
+    lines = (
+        f"user_pref({json.dumps(name)}, {json.dumps(value)});" for name, value in FIREFOX_SETTINGS.items()
+    )
     (profile / "user.js").write_text("\n".join(lines))
     command = [program, "--headless", "--no-remote", "--profile", profile, "--remote-debugging-port", "0"]
     environment = os.environ | {"HOME": str(folder), "PULSE_SERVER": f"unix:{folder}/sound"}

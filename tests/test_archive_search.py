@@ -13,7 +13,11 @@ from scipy.io import wavfile
 from earwise.apps.search.words import Words, folded
 
 CALLS = {
-    "a": ("lost card", True, [("agent", "greeting", "Good morning."), ("caller", "request", "I lost my card")]),
+    "a": (
+        "lost card",
+        True,
+        [("agent", "greeting", "Good morning."), ("caller", "request", "I lost my card")],
+    ),
     "b": ("refund", False, [("caller", "request", "My card is lost"), ("agent", "ask", "Which café?")]),
     "c": (None, True, [("agent", "ask", "Lost?"), ("caller", "answer", "My cardigan.\x1b[2J")]),
 }
@@ -30,7 +34,9 @@ def line(name, reason, is_greeted, said):
 
 @pytest.fixture
 def results(tmp_path):
-    (path := tmp_path / "results.jsonl").write_text("".join(line(name, *call) for name, call in CALLS.items()))
+    (path := tmp_path / "results.jsonl").write_text(
+        "".join(line(name, *call) for name, call in CALLS.items())
+    )
     return path
 
 

@@ -134,7 +134,10 @@ def test_a_label_that_cannot_be_written_is_not_counted(table, monkeypatch):
 
 def test_a_killed_server_has_saved_and_frees_the_table(table, cli):
     command = [sys.executable, "-m", "earwise", "label", table.parent, "--port", "0"]
-    with running(command) as server, httpx.Client(base_url=printed(server, r"http://\S+"), timeout=60) as client:
+    with (
+        running(command) as server,
+        httpx.Client(base_url=printed(server, r"http://\S+"), timeout=60) as client,
+    ):
         assert "being labelled already" in cli("label", table, "--port", 0)[2]
         Tab(client).save(Tab(client).next(), acts=["greet"]).raise_for_status()
         server.kill()
@@ -147,7 +150,13 @@ def test_the_access_rules_are_those_of_the_server(table):
         for headers in ({"Origin": "http://other.example"}, {"Host": "other.example"}):
             assert tab.client.post("/v1/next", json={}, headers=headers).status_code == 403
     with labelling(table, key="s3cret") as tab:
-        for method, route in [("GET", "table"), ("GET", "item"), ("GET", "sound"), ("POST", "next"), ("PUT", "label")]:
+        for method, route in [
+            ("GET", "table"),
+            ("GET", "item"),
+            ("GET", "sound"),
+            ("POST", "next"),
+            ("PUT", "label"),
+        ]:
             assert tab.client.request(method, f"/v1/{route}").status_code == 401
         reply = tab.client.get("/v1/table", headers={"X-API-Key": "s3cret"})
         assert reply.is_success and reply.headers["Cache-Control"] == "no-store"

@@ -13,7 +13,19 @@ import av
 import numpy as np
 import pytest
 from conftest import RATE, ROOT, pcm, spaced, stereo_call, write_table, write_wav
-from pages import TINY_MODELS, chromium, firefox, hosted, installed, label_app, opened, printed, running, search_app, sound_output
+from pages import (
+    TINY_MODELS,
+    chromium,
+    firefox,
+    hosted,
+    installed,
+    label_app,
+    opened,
+    printed,
+    running,
+    search_app,
+    sound_output,
+)
 from playwright.sync_api import expect
 
 import earwise
@@ -47,6 +59,15 @@ def encode(path, codec, samples):
 def give_key(page, key):
     page.fill("#secret", key)
     page.dblclick("#key button")
+
+
+def drop(page, files):
+    script = """(files) => {
+      const dataTransfer = new DataTransfer();
+      for (const [name, hex] of files) dataTransfer.items.add(new File([Uint8Array.fromHex(hex)], name));
+      dispatchEvent(new DragEvent("drop", { dataTransfer }));
+    }"""
+    page.evaluate(script, [[path.name, path.read_bytes().hex()] for path in files])
 
 
 def is_too_wide(page):
@@ -104,13 +125,19 @@ def call(tmp_path_factory):
     with (folder / "results.jsonl").open("w") as file:
         for number in range(25):
             facts = {"reason": "booking", "checks": {"greeted": number != 7}, "times": times}
-            print(json.dumps({"path": "call.wav", "conversation": f"<i>{number}", "turns": spoken} | facts), file=file)
+            print(
+                json.dumps({"path": "call.wav", "conversation": f"<i>{number}", "turns": spoken} | facts),
+                file=file,
+            )
     return folder
 
 
 @pytest.fixture
 def turns_table(call, tmp_path):
-    rows = [["a", call / "call.wav", start, start + 2, text] for start, text in enumerate(["<b>one", "two", "three"])]
+    rows = [
+        ["a", call / "call.wav", start, start + 2, text]
+        for start, text in enumerate(["<b>one", "two", "three"])
+    ]
     return write_table(tmp_path / "turns.csv", [["conversation", "path", "start", "end", "text"], *rows])
 
 
@@ -145,7 +172,10 @@ def test_each_file_keeps_its_own_result(commands, page, tmp_path):
     loud, light = spaced("set the volume to three"), spaced("turn on the garden light")
     (notes := tmp_path / "notes.txt").write_text("no sound")
     files = [write_wav(tmp_path / "<b>slow.wav", loud), notes]
-    files += [encode(tmp_path / "a.aiff", "pcm_s16be", light), encode(tmp_path / "adpcm.wav", "adpcm_ima_wav", light)]
+    files += [
+        encode(tmp_path / "a.aiff", "pcm_s16be", light),
+        encode(tmp_path / "adpcm.wav", "adpcm_ima_wav", light),
+    ]
     page.set_viewport_size(PHONE)
     with served(commands) as url, opened(page, url):
         held = []
@@ -153,7 +183,7 @@ def test_each_file_keeps_its_own_result(commands, page, tmp_path):
         page.wait_for_selector("#choose")
         with page.expect_request("**/predict*"):
             page.set_input_files("#file", files[0])
-        page.set_input_files("#file", files[1:])
+        drop(page, files[1:])
         expect(page.locator(".command h2")).to_have_text(["Switch", "Switch"])
         held[0].continue_()
         expect(page.locator(".heading").last).to_contain_text("<b>slow.wavVolume")
@@ -203,7 +233,9 @@ def test_calls_follow_the_speakers_and_pair_up(calls, call, page):
         assert not page.locator(".playing").count()
 
         page.set_input_files("#file", [call / name for name in ("mono.wav", "17_caller.wav", "17_agent.wav")])
-        expect(cards.locator("> small")).to_have_text(["17_caller.wav + 17_agent.wav", "mono.wav", "call.wav"])
+        expect(cards.locator("> small")).to_have_text(
+            ["17_caller.wav + 17_agent.wav", "mono.wav", "call.wav"]
+        )
         expect(lanes).to_have_text(["agent", "caller"])
         expect(cards.nth(1).locator(".note").first).to_contain_text("mono")
         expect(page.locator("#error")).to_be_hidden()
@@ -221,7 +253,11 @@ def test_a_text_model_takes_typed_turns(page):
 
 
 def test_turns_are_labelled_with_one_key(turns_table, page):
-    with label_app(turns_table, names=["ask", "thank"]) as labelling, hosted(labelling) as url, opened(page, url):
+    with (
+        label_app(turns_table, names=["ask", "thank"]) as labelling,
+        hosted(labelling) as url,
+        opened(page, url),
+    ):
         said = page.locator(".said h2")
         expect(said).to_have_text("<b>one")
         page.keyboard.press("2")
@@ -255,9 +291,10 @@ def test_kept_clips_come_least_sure_first(commands, page, tmp_path):
         page.keyboard.press("0")
         expect(page.locator(".state")).to_contain_text("Switch · state: on · room: garden")
         assert column(table, "intent") == [None, "not-a-command"] and not is_too_wide(page)
-        page.keyboard.press("Enter")
+        page.keyboard.press("5")
+        page.keyboard.type("off\n")
         expect(page.locator("#item h2")).to_have_text("Every row is labelled")
-    assert table.read_text().splitlines()[:2] == ["path,intent,state,room", "light.wav,Switch,on,garden"]
+    assert table.read_text().splitlines()[:2] == ["path,intent,state,room", "light.wav,Switch,off,garden"]
 
 
 def test_a_hit_is_found_heard_and_opened(call, page):
@@ -315,7 +352,9 @@ def test_https_through_nginx(commands, page, tmp_path):
             expect(page.locator(".command h2")).to_have_text(["Volume", "Switch"])
         server.close()
         page.set_input_files("#file", large)
-        expect(page.locator("#error")).to_contain_text("large.wav: The server or its proxy answered with status 502")
+        expect(page.locator("#error")).to_contain_text(
+            "large.wav: The server or its proxy answered with status 502"
+        )
 
 
 def test_firefox(calls, call, turns_table, tmp_path, monkeypatch):

@@ -73,13 +73,13 @@ export function meaningEditor({ item, names }, table, save) {
     const isChosen = Boolean(start) && describe(label) === describe(start);
     return offer(KEYS[index], [text("bdi", meaning(label)), text("small", percent(confidence))], () => save(label), isChosen);
   });
-  // Values that were guessed for another intent must not be saved with this one unseen.
+  // An intent is not saved before its slots are checked, since they may be empty, or guessed for another intent.
   const chooseIntent = (name) => () => {
     intent.value = name;
-    const filled = slots.find(([, { value }]) => value);
-    if (!filled) return save(draft());
-    filled[1].select();
-    filled[1].focus();
+    if (!slots.length) return save(draft());
+    const [, input] = slots.find(([, { value }]) => value) ?? slots[0];
+    input.select();
+    input.focus();
   };
   const intents = table.has_intents && [
     names.map((name, index) => offer(KEYS[index + (table.model ? MEANING_KEYS : 0)], text("bdi", name), chooseIntent(name), false)),

@@ -98,10 +98,10 @@ function showProgress({ rows, labelled, groups, ranked_groups, failures, first_f
   fill(
     $("progress"),
     text("p", `${labelled.toLocaleString("en")} of ${counted(rows, row)} labelled`),
-    !table.model && text("p", "For suggestions, start with --model."),
+    !table.model && element("p", {}, "For suggestions, start with ", text("kbd", "--model")),
     table.model && ranked_groups < groups && text("p", `The model has heard ${heard} so far, and the least sure are of those.`, "note"),
     failures > 0 && text("p", `No suggestions for ${counted(failures, group)}. ${first_failure}`, "note"),
-    table.kind === "clips" && labelled > 0 && labelled < rows && text("p", "To train before all are labelled, use --export."),
+    table.kind === "clips" && labelled > 0 && labelled < rows && element("p", {}, "To train before all are labelled, use ", text("kbd", "--export")),
   );
 }
 
