@@ -184,7 +184,7 @@ def firefox(folder):
 
 @contextmanager
 def sound_output(folder):
-    """One that discards all sound, for the Firefox of that folder. Without any, Firefox processes no audio."""
+    """It discards the sound of that folder's Firefox. With no output, Firefox processes no audio."""
     command = [installed("PulseAudio", "pulseaudio"), "-n", "--exit-idle-time=-1", "--log-level=info"]
     command += ["--realtime=no", "--high-priority=no", "--log-target=stderr", "-L", "module-null-sink"]
     command += ["-L", f"module-native-protocol-unix socket={folder}/sound"]

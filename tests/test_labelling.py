@@ -129,7 +129,7 @@ def test_a_label_that_cannot_be_written_is_not_counted(table, monkeypatch):
         with monkeypatch.context() as patch:
             patch.setattr(os, "fsync", fill_the_disk)
             assert "not saved" in tab.save(item := tab.next(), acts=["greet"]).json()["detail"]
-        assert tab.next() == item and table.read_text() == TURNS and os.listdir(table.parent) == [table.name]
+        assert tab.next() == item and table.read_text() == TURNS and [*table.parent.iterdir()] == [table]
 
 
 def test_a_killed_server_has_saved_and_frees_the_table(table, cli):

@@ -76,5 +76,6 @@ def _as_text(call: "ArchivedCall", hits: list["ArchivedTurn"]) -> None:
     failures = [f"failed: {name}" for name, is_passed in call.checks.items() if not is_passed]
     print(printing.printable("; ".join(filter(None, [call.name, call.reason, *failures]))))
     for turn in hits:
-        parts = printing.clock(turn.start), turn.speaker, f"[{', '.join(turn.acts or [])}]", turn.text
+        acts = f"[{', '.join(turn.acts)}]" if turn.acts else ""
+        parts = printing.clock(turn.start), turn.speaker, acts, turn.text
         print(printing.printable("  " + "  ".join(filter(None, parts))))

@@ -70,10 +70,7 @@ class Session:
             index = self._find(worklist, id)
             present = worklist.kind.label(worklist.rows[index])
             if (present and present.key) not in (seen and seen.key, label and label.key):
-                raise Refusal(
-                    409,
-                    "This row's label was changed elsewhere, and is shown now. To replace it, give yours again.",
-                )
+                raise Refusal(409, "This row's label was changed elsewhere. To replace it, give yours again.")
             worklist.write(index, label)
 
     def labelled_rows(self) -> tuple[bytes, int]:
