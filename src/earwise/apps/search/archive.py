@@ -114,7 +114,7 @@ class Search:
             number
             for number, call in enumerate(self.archive.calls)
             if (not self._reasons or call.reason in self._reasons)
-            and (not self._checks or any(call.checks.get(name) is False for name in self._checks))
+            and (not self._checks or any(not call.checks[name] for name in call.checks.keys() & self._checks))
             and (not self.is_for_turns or next(self.hits(number), None) is not None)
         ]
 

@@ -61,7 +61,8 @@ def read(path: Path) -> list[ArchivedCall]:
 def _from_json_lines(path: Path) -> list[ArchivedCall]:
     if path.stat().st_size > MAX_MEGABYTES * 1e6:
         raise SourceError(f"{path}: it is over the limit of {MAX_MEGABYTES} MB.")
-    calls, failures = [], 0
+    calls: list[ArchivedCall] = []
+    failures = 0
     with path.open("rb") as file:
         for number, line in enumerate(file, start=1):
             if line.isspace():
