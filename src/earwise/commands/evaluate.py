@@ -38,11 +38,16 @@ class Clip(NamedTuple):
     name: str
     truth: Meaning | None
     result: Command
+    synthesised: Path | None = None  # the samples of a clip that has no file, as NumPy saves them
 
 
 @dataclass(frozen=True)
 class CommandScores:
-    """Accuracy is over the clips that are commands. A rejection or an extra slot is an error."""
+    """Accuracy is over the clips that are commands. A rejection or an extra slot is an error.
+
+    A slot's accuracy is over the `count` commands whose label has the slot, and its precision is over the
+    `predicted` ones whose answer has it.
+    """
 
     accuracy: float | None
     commands: int
@@ -118,7 +123,7 @@ def score_grammar(model: CommandModel, grammar: Grammar) -> CommandScores:
         return replace(result, slots=_with_response(result), alternatives=alternatives)
 
     clips = [
-        Clip(speech.text, sentence.meaning, predicted(spoken[speech]))
+        Clip(speech.text, sentence.meaning, predicted(spoken[speech]), spoken[speech])
         for sentence, speech in track(zip(sentences, speeches, strict=True), "Scoring", len(sentences))
     ]
     return _scores(model, clips, synthetic_voices=True)
@@ -142,8 +147,8 @@ def _value(meaning: Meaning | None, slot: str) -> Value | None:
 
 
 def _scores(model: CommandModel, clips: list[Clip], **rest: Any) -> CommandScores:
-    pairs = [(truth, _meaning(result)) for _, truth, result in clips if truth]
-    others = [result for _, truth, result in clips if not truth]
+    pairs = [(clip.truth, _meaning(clip.result)) for clip in clips if clip.truth]
+    others = [clip.result for clip in clips if not clip.truth]
     if unknown := {truth.intent for truth, _ in pairs if truth.key[0] not in map(fold, model.intents)}:
         log.warning(
             "The model has no intent %s. Those clips count as errors.", some(map(repr, sorted(unknown)))
@@ -154,12 +159,15 @@ def _scores(model: CommandModel, clips: list[Clip], **rest: Any) -> CommandScore
     labelled.pop(RESPONSE_SLOT, None)
     slots = {}
     for name in labelled.values():
-        values = [(_value(truth, name), _value(found, name), found is not None) for truth, found in pairs]
+        values = [(_value(truth, name), _value(found, name)) for truth, found in pairs]
+        of_labels = [want == got for want, got in values if want is not None]
+        of_answers = [want == got for want, got in values if got is not None]
         slots[name] = {
-            "accuracy": _share(understood and want == got for want, got, understood in values),
-            "precision": _share(want == got for want, got, _ in values if got is not None),
-            "recall": _share(want == got for want, got, _ in values if want is not None),
-            "count": sum(want is not None for want, _, _ in values),
+            "accuracy": _share(of_labels),
+            "precision": _share(of_answers),
+            "recall": _share(of_labels),
+            "count": len(of_labels),
+            "predicted": len(of_answers),
         }
     by_intent = defaultdict(list)
     for truth, found in pairs:
@@ -184,7 +192,7 @@ def _scores(model: CommandModel, clips: list[Clip], **rest: Any) -> CommandScore
                 str(_meaning(result) or "not understood"),
                 result.confidence,
             )
-            for clip, truth, result in clips
+            for clip, truth, result, _ in clips
             if not is_right(truth, result)
         ],
         clips=clips,

@@ -14,6 +14,7 @@ from earwise.apps.cli.options import (
     Model,
     Report,
     ReportAudio,
+    ReportUnmasked,
     Slots,
     Threads,
     Threshold,
@@ -31,6 +32,7 @@ def evaluate(
     as_json: AsJson = False,
     report: Report = None,
     report_audio: ReportAudio = False,
+    report_unmasked: ReportUnmasked = False,
     split: Annotated[
         str | None, typer.Option(metavar="train|valid|test|all", help="By default, test if there is one.")
     ] = None,
@@ -41,12 +43,14 @@ def evaluate(
     threads: Threads = 1,
 ) -> None:
     """Score a model."""
-    check_report(report, report_audio, [source])
+    check_report(report, report_audio, report_unmasked, [source])
     loaded = earwise.load(model, threads, preset=preset, language=language, **thresholds(threshold))
     scores = earwise.evaluate(loaded, source, split=split, slots=names(slots))
     if report:
         from earwise.apps import reports
 
-        reports.of_scores(scores, loaded, report, report_audio)
+        reports.of_scores(
+            scores, loaded, report, report_audio, is_masked=not report_unmasked, sources=[source], split=split
+        )
     printing.as_json(scores.to_dict()) if as_json else display.scores(scores, loaded)
     raise typer.Exit(bool(scores.unreadable))

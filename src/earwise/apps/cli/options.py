@@ -26,6 +26,9 @@ Report = Annotated[Path | None, typer.Option(metavar="FILE.html", help="Also wri
 ReportAudio = Annotated[
     bool, typer.Option("--report-audio", help="Put the audio that it shows in the report.")
 ]
+ReportUnmasked = Annotated[
+    bool, typer.Option("--report-unmasked", help="Leave card and telephone numbers in the report.")
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Threads = Annotated[int, typer.Option(help="Cores to use for each clip.")]
 Slots = Annotated[str | None, typer.Option(metavar="A,B", help="The columns of a table that are slots.")]
@@ -57,10 +60,12 @@ def thresholds(options: list[str] | None) -> dict[str, Any]:
     return {"threshold": given.pop("", None), "thresholds": given}
 
 
-def check_report(report: Path | None, has_audio: bool, inputs: Iterable[str | Path]) -> None:
+def check_report(
+    report: Path | None, has_audio: bool, is_unmasked: bool, inputs: Iterable[str | Path]
+) -> None:
     """Before the work, which may take hours."""
-    if has_audio and not report:
-        raise SettingsError("--report-audio needs --report FILE.html.")
+    if (has_audio or is_unmasked) and not report:
+        raise SettingsError(f"--report-{'audio' if has_audio else 'unmasked'} needs --report FILE.html.")
     if report:
         from earwise.apps import reports
 

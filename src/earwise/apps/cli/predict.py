@@ -20,6 +20,7 @@ from earwise.apps.cli.options import (
     Model,
     Report,
     ReportAudio,
+    ReportUnmasked,
     Speakers,
     Threads,
     Threshold,
@@ -49,6 +50,7 @@ def predict(
     ] = None,
     report: Report = None,
     report_audio: ReportAudio = False,
+    report_unmasked: ReportUnmasked = False,
     speakers: Speakers = None,
     together: Annotated[
         bool, typer.Option("--together", help="The files are the speakers of one call.")
@@ -72,7 +74,7 @@ def predict(
         raise SettingsError("Choose one of --json and --csv.")
     if output:
         destinations.check_file(output, [*audio, report])
-    check_report(report, report_audio, audio)
+    check_report(report, report_audio, report_unmasked, audio)
     options = jobs.Options(names(speakers), together, intent_names.parse(intents), transcribe)
     loaded = earwise.load(model, threads, preset=preset, language=language, **thresholds(threshold))
     planned, failures = jobs.plan(loaded, audio, options), []
@@ -104,7 +106,15 @@ def predict(
         if report:
             from earwise.apps import reports
 
-            predictions = reports.of_predictions(predictions, loaded, report, report_audio)
+            predictions = reports.of_predictions(
+                predictions,
+                loaded,
+                report,
+                report_audio,
+                is_masked=not report_unmasked,
+                sources=audio,
+                resumed_jobs=planned if output else (),
+            )
         if as_csv:
             display.as_csv(noted(predictions), loaded)
         elif as_json or output:

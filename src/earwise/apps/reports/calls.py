@@ -1,137 +1,165 @@
-"""The figures of reports on calls."""
+"""The figures of a report on what a calls model predicted."""
 
-import heapq
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import product
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
-import numpy as np
-
-from earwise.apps.batch.jobs import Origin, Prediction
-from earwise.apps.reports.attachments import zipped_csv
-from earwise.apps.reports.commands import CLIPS_SHOWN, CONFUSIONS_SHOWN, THRESHOLDS
-from earwise.audio.segments import Segment
-from earwise.conversations.evaluate import ActScores, macro_f1, micro_f1, table
+from earwise.apps.batch.jobs import Prediction
+from earwise.apps.reports.listings import Listing, in_rotation, zipped_csv
+from earwise.apps.reports.locations import Locations
+from earwise.apps.reports.masking import Masker
+from earwise.apps.reports.timelines import Timeline, timeline
 from earwise.conversations.model import ConversationModel
-from earwise.conversations.results import Call, Turn
-from earwise.core.labels import fold
+from earwise.conversations.results import UNKNOWN_SPEAKER, Call, Times
 
-TIMELINES_SHOWN, TIMELINE_TURNS = 40, 4_000  # The second is for all timelines together.
-ROWS_SHOWN, SPEAKERS_SHOWN = 500, 6
-PREDICTIONS_TEMPLATE, SCORES_TEMPLATE = "calls.html", "call-scores.html"
+TIMELINES_SHOWN, TURNS_SHOWN = 40, 4_000  # The second is for all timelines together.
+ROWS_SHOWN, FAILING_SHOWN, SPEAKERS_SHOWN = 500, 100, 6
 
 
-@dataclass(frozen=True)
-class Timeline:
+@dataclass(frozen=True, slots=True)
+class CallRow:
+    number: int  # of its result
     name: str
-    audio: Sequence[str | Segment]  # what its player plays
-    length: float  # in seconds, or in turns where they have no times in one recording
-    is_timed: bool
-    lanes: dict[str, list[tuple[float, float, Turn]]]
+    reason: str | None
+    checks: dict[str, bool]
+    turns: int
+    acts: Counter[str]
+    talk: dict[str, float]  # seconds, by speaker
+    times: Times | None
+
+    @property
+    def failed(self) -> list[str]:
+        return [check for check, is_passed in self.checks.items() if not is_passed]
+
+
+class Check(NamedTuple):
+    name: str
+    passed: int
+    failing: Listing[CallRow]
 
 
 class Totals:
-    """Totals over calls, gathered as they come."""
+    """Totals over calls, gathered as they come. Only the calls that may be drawn keep their turns."""
 
-    def __init__(self, acts: Sequence[str]) -> None:
-        self.acts, self.turns, self.seconds = list(acts), 0, 0.0
-        self.rows: list[list[Any]] = []  # a call's name, its turns, and its count of each act
-        self.by_speaker: dict[str, Counter[str]] = defaultdict(Counter)
-        self.timelines: list[Timeline] = []
-        self._drawn_turns = 0
+    template = "calls.html"
 
-    @classmethod
-    def of(cls, model: ConversationModel) -> "Totals":
-        return cls(model.acts)
+    def __init__(self, model: ConversationModel, masker: Masker) -> None:
+        self._acts, self._masker = model.acts, masker
+        self._rows: list[CallRow] = []
+        self._acts_by_speaker: dict[str, Counter[str]] = defaultdict(Counter)
+        # The first calls to fail each check, and under None the first to fail none.
+        self._candidates: dict[str | None, list[tuple[CallRow, Prediction]]] = defaultdict(list)
 
-    def add(self, prediction: Prediction) -> None:
-        call = cast(Call, prediction.result)
-        name, counts = prediction.conversation or prediction.path, Counter[str]()
+    def add(self, prediction: Prediction, number: int) -> None:
+        call, acts, talk = cast(Call, prediction.result), Counter[str](), defaultdict[str, float](float)
         for turn in call.turns:
-            counts.update(turn.acts)
-            self.by_speaker[turn.speaker or ""].update(turn.acts)
-            self.seconds += turn.end - (turn.start or 0) if turn.end else 0
-        self.turns += len(call.turns)
-        self.rows.append([name, len(call.turns), *(counts[act] for act in self.acts)])
-        if (
-            len(self.timelines) < TIMELINES_SHOWN
-            and 0 < len(call.turns) <= TIMELINE_TURNS - self._drawn_turns
-        ):
-            self._drawn_turns += len(call.turns)
-            self.timelines.append(_timeline(name, call, prediction))
+            speaker = turn.speaker or UNKNOWN_SPEAKER
+            for act in turn.acts:
+                acts[act] += 1
+                self._acts_by_speaker[speaker][act] += 1
+            if turn.end:
+                talk[speaker] += turn.end - (turn.start or 0)
+        if call.times:
+            talk |= {speaker: times.talk for speaker, times in call.times.speakers.items()}
+        name = self._masker.numbered_name(prediction.conversation or prediction.path, number)
+        row = CallRow(number, name, call.reason, call.checks, len(call.turns), acts, talk, call.times)
+        self._rows.append(row)
+        for check in row.failed or [None]:
+            if len(self._candidates[check]) < TIMELINES_SHOWN:
+                self._candidates[check].append((row, prediction))
 
-    @property
-    def speakers(self) -> list[str]:
-        """Where they are few enough to be roles."""
-        return sorted(filter(None, self.by_speaker)) if len(self.by_speaker) <= SPEAKERS_SHOWN else []
+    def figures(self, locations: Locations) -> dict[str, Any]:
+        rows, checks, times = self._rows, self._checks(), self._times_by_speaker()
+        measured = [row.times for row in rows if row.times]
+        speakers = sorted(self._acts_by_speaker, key=lambda speaker: -self._acts_by_speaker[speaker].total())
+        shown_rows = sorted(rows, key=lambda row: -len(row.failed))[:ROWS_SHOWN]
+        table = zipped_csv("calls.csv", self._table([check.name for check in checks], list(times)))
+        return {
+            "calls": len(rows),
+            "turns": sum(row.turns for row in rows),
+            "passing": sum(not row.failed for row in rows),
+            "checks": checks,
+            "has_reasons": any(row.reason for row in rows),
+            "reasons": self._reasons(),
+            "measured_calls": len(measured),
+            "time": {
+                kind: sum(getattr(t, kind) for t in measured) for kind in ("duration", "hold", "silence")
+            },
+            "speaker_times": Listing(list(times.items())[:SPEAKERS_SHOWN], len(times)),
+            "speakers": Listing(speakers[:SPEAKERS_SHOWN], len(speakers)),
+            "acts": self._act_totals(),
+            "acts_by_speaker": self._acts_by_speaker,
+            "rows": Listing(shown_rows, len(rows), table),
+            "timelines": Listing(list(self._timelines(checks, locations)), len(rows)),
+        }
 
-    def by_act(self) -> list[tuple[str, int, int]]:
+    def _checks(self) -> list[Check]:
+        """The one that most calls fail comes first."""
+        checks = []
+        for name in dict.fromkeys(name for row in self._rows for name in row.checks):
+            failing = [row for row in self._rows if not row.checks.get(name, True)]
+            passed = sum(row.checks.get(name, False) for row in self._rows)
+            checks.append(Check(name, passed, Listing(failing[:FAILING_SHOWN], len(failing))))
+        return sorted(checks, key=lambda check: -check.failing.total)
+
+    def _reasons(self) -> list[tuple[str | None, int, int]]:
+        """Each reason, its calls, and those of them that fail a check. The calls with none come last."""
+        calls = Counter(row.reason for row in self._rows)
+        failing = Counter(row.reason for row in self._rows if row.failed)
+        ordered = sorted(calls, key=lambda reason: (reason is None, -calls[reason]))
+        return [(reason, calls[reason], failing[reason]) for reason in ordered]
+
+    def _act_totals(self) -> list[tuple[str, int, int]]:
         """Each act, its turns and its calls, the commonest first."""
-        counts = np.array([row[2:] for row in self.rows], int).reshape(-1, len(self.acts))
-        totals = zip(self.acts, counts.sum(axis=0).tolist(), (counts > 0).sum(axis=0).tolist(), strict=True)
-        return sorted(totals, key=lambda total: -total[1])
+        turns = sum(self._acts_by_speaker.values(), Counter[str]())
+        calls = Counter(act for row in self._rows for act in row.acts)
+        return [(act, turns[act], calls[act]) for act in sorted(self._acts, key=lambda act: -turns[act])]
 
-    def shown_rows(self) -> list[list[Any]]:
-        return self.rows[:ROWS_SHOWN]
+    def _times_by_speaker(self) -> dict[str, dict[str, float]]:
+        """Those who talk most come first. Hold and silence are known only where the turns were not given."""
+        totals: dict[str, dict[str, float]] = defaultdict(lambda: defaultdict(float))
+        for row in self._rows:
+            for speaker, seconds in row.talk.items():
+                totals[speaker]["talk"] += seconds
+            for speaker, times in row.times.speakers.items() if row.times else ():
+                totals[speaker]["hold"] += times.hold
+                totals[speaker]["silence"] += times.silence
+        return {
+            speaker: dict(totals[speaker]) for speaker in sorted(totals, key=lambda s: -totals[s]["talk"])
+        }
 
-    def all_rows(self) -> str:
-        return zipped_csv("acts-per-call.csv", [["call", "turns", *self.acts], *self.rows])
-
-
-def _timeline(name: str, call: Call, prediction: Prediction) -> Timeline:
-    is_timed, lanes = all(turn.end for turn in call.turns), defaultdict(list)
-    for number, turn in enumerate(call.turns):
-        start, end = (turn.start or 0, turn.end or 0) if is_timed else (number, number + 0.9)
-        lanes[turn.speaker or ""].append((start, end, turn))
-    length = max(end for lane in lanes.values() for _, end, _ in lane)
-    # Of a table's call only the turns are played, since its files may hold other calls too.
-    turns = [
-        Segment(turn.start, turn.end, channel=origin.channel, audio=origin.path)
-        for turn, origin in zip(call.turns, prediction.origins, strict=False)
-        if is_timed and origin.path
-    ]
-    return Timeline(name, prediction.recordings or turns, length, is_timed, dict(sorted(lanes.items())))
-
-
-def has_results(scores: ActScores) -> bool:
-    return any(call.turns for _, call in scores.predictions)
-
-
-def analysis(scores: ActScores) -> dict[str, Any]:
-    known = next((list(call.turns[0].scores) for _, call in scores.predictions if call.turns), [])
-    acts = list({fold(act): act for act in [*scores.acts, *known]}.values())
-    totals, columns, pairs = Totals(known), {fold(act): index for index, act in enumerate(acts)}, []
-    for labelled, call in scores.predictions:
-        if call.turns:
-            totals.add(Prediction(labelled.name, call, origins=tuple(map(Origin.of, labelled.turns))))
-        found = call.turns or [Turn(None, None, None, [], {})] * len(labelled.turns)
-        pairs += [
-            (label, turn) for label, turn in zip(labelled.turns, found, strict=True) if label.acts is not None
+    def _table(self, checks: list[str], speakers: list[str]) -> Iterator[list[object]]:
+        named, others = speakers[:SPEAKERS_SHOWN], set(speakers[SPEAKERS_SHOWN:])
+        yield [
+            *("call", "reason", *(f"check:{check}" for check in checks), "duration", "hold", "silence"),
+            *(f"talk:{self._masker.name(speaker)}" for speaker in named + ["(others)"] * bool(others)),
+            *("turns", *(f"predicted:{act}" for act in self._acts)),
         ]
-    truth, given = (
-        table([label.acts or () for label, _ in pairs], acts),
-        table([t.acts for _, t in pairs], acts),
-    )
-    chances, positions = np.full(truth.shape, -1.0), [columns[fold(act)] for act in known]
-    for row, (_, turn) in zip(chances, pairs, strict=True):
-        row[positions] = list(turn.scores.values()) or -1
-    missed, extra, names = truth & ~given, given & ~truth, np.array([*acts, "–"])
-    confusions: Counter[tuple[str, str]] = Counter()
-    wrong = np.flatnonzero((missed | extra).any(axis=1))
-    for row in wrong:
-        sides = (
-            names[np.flatnonzero(side[row]) if side[row].any() else [-1]].tolist() for side in (missed, extra)
+        for row in self._rows:
+            times = [row.times.duration, row.times.hold, row.times.silence] if row.times else [None] * 3
+            talk = [row.talk.get(speaker) for speaker in named]
+            talk += [sum(row.talk[speaker] for speaker in row.talk if speaker in others)] * bool(others)
+            yield [
+                *(row.name, row.reason, *map(row.checks.get, checks)),
+                *(seconds and round(seconds, 1) for seconds in [*times, *talk]),
+                *(row.turns, *(row.acts[act] for act in self._acts)),
+            ]
+
+    def _timelines(
+        self, checks: list[Check], locations: Locations
+    ) -> Iterator[tuple[CallRow, Timeline, int]]:
+        """Calls that fail each check in turn, and then others. Each comes with how many turns are listed."""
+        failing = in_rotation(
+            (self._candidates[check.name] for check in checks), len(checks) * TIMELINES_SHOWN
         )
-        confusions.update(product(*sides))
-    harm = (np.abs(truth - chances.clip(0)) * (missed | extra)).sum(axis=1)
-    return {
-        "totals": totals,
-        "curves": {
-            title: np.array([figure(truth, chances >= threshold) for threshold in THRESHOLDS])
-            for title, figure in (("Micro-F1", micro_f1), ("Macro-F1", macro_f1))
-        },
-        "confusions": confusions.most_common(CONFUSIONS_SHOWN),
-        "worst": [pairs[row] for row in heapq.nlargest(CLIPS_SHOWN, wrong, key=harm.__getitem__)],
-    }
+        distinct = {row.number: (row, prediction) for row, prediction in failing + self._candidates[None]}
+        turns_left = TURNS_SHOWN
+        for row, prediction in list(distinct.values())[:TIMELINES_SHOWN]:
+            if turns_left > 0:
+                yield (
+                    row,
+                    timeline(prediction, row.number, self._masker, locations),
+                    min(row.turns, turns_left),
+                )
+            turns_left -= row.turns

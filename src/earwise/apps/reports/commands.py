@@ -1,102 +1,76 @@
-"""The figures of reports on commands."""
+"""The figures of a report on what a commands model predicted."""
 
 import heapq
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from typing import Any, cast
 
 import numpy as np
 
 from earwise.apps.batch.jobs import Prediction
-from earwise.commands.evaluate import CommandScores, is_right
+from earwise.apps.reports.clips import clip_row, closest, shown_values
+from earwise.apps.reports.listings import Listing
+from earwise.apps.reports.locations import Locations
+from earwise.apps.reports.masking import Masker
+from earwise.apps.reports.players import IS_LOST, Sound
+from earwise.apps.reports.sweeps import sweep
 from earwise.commands.model import CommandModel
 from earwise.commands.results import Command
-from earwise.core.labels import NO_INTENT, Meaning, fold
+from earwise.core.labels import NO_INTENT
 
-THRESHOLDS = np.linspace(0, 1, 51)
-CLIPS_SHOWN, CONFUSIONS_SHOWN = 100, 30
-PREDICTIONS_TEMPLATE, SCORES_TEMPLATE = "commands.html", "command-scores.html"
-
-
-def closest(result: Command) -> Meaning | None:
-    best = result if result.understood else next(iter(result.alternatives), None)
-    return Meaning(best.intent or NO_INTENT, best.slots) if best else None
-
-
-def has_results(scores: CommandScores) -> bool:
-    return len(scores.clips) > len(scores.unreadable)
-
-
-def analysis(scores: CommandScores) -> dict[str, Any]:
-    rows = [
-        (clip.truth is not None, (found := closest(clip.result)) is not None, clip.result.confidence)
-        + (bool(clip.truth and found and clip.truth.key == found.key),)
-        for clip in scores.clips
-    ]
-    is_command, has_answer, confidence, is_same = np.array(rows).reshape(-1, 4).T
-    accepted = (confidence >= THRESHOLDS[:, None]) * has_answer
-    curves = {}
-    if scores.commands:
-        curves["Exactly right"] = accepted @ is_same / scores.commands
-        curves["Misunderstood"] = accepted @ (is_command - is_same) / scores.commands
-    if scores.not_commands:
-        curves["Other sounds accepted"] = accepted @ (1 - is_command) / scores.not_commands
-    wrong = [clip for clip in scores.clips if not is_right(clip.truth, clip.result)]
-    # A confident wrong answer does the most harm, then a command that was not even close.
-    wrong.sort(key=lambda clip: -clip.result.confidence if clip.result.understood else clip.result.confidence)
-    confusions = Counter(pair for clip in wrong for pair in _confusions(clip.truth, clip.result))
-    return {
-        "curves": curves,
-        "confusions": confusions.most_common(CONFUSIONS_SHOWN),
-        "worst": [(clip, closest(clip.result)) for clip in wrong[:CLIPS_SHOWN]],
-    }
-
-
-def _confusions(truth: Meaning | None, result: Command) -> list[tuple[str, object, object]]:
-    """Each is a slot, its label and the answer."""
-    found = closest(result) if result.understood else None
-    if not truth or not found or truth.key[0] != found.key[0]:
-        return [
-            (
-                "intent",
-                truth.intent if truth else "not a command",
-                found.intent if found else "not understood",
-            )
-        ]
-    want, got = ({fold(name): value for name, value in meaning.slots.items()} for meaning in (truth, found))
-    spelled = {fold(name): name for name in [*truth.slots, *found.slots]}
-    pairs = ((name, want.get(key, "–"), got.get(key, "–")) for key, name in spelled.items())
-    return [(name, label, answer) for name, label, answer in pairs if fold(label) != fold(answer)]
+CLIPS_SHOWN, VALUES_SHOWN = 100, 50
 
 
 class Totals:
     """Totals over predictions, gathered as they come."""
 
-    def __init__(self) -> None:
-        self.confidences: list[float] = []
-        self.intents: Counter[str] = Counter()
-        self.values: dict[str, Counter[object]] = defaultdict(Counter)
+    template = "commands.html"
+
+    def __init__(self, model: CommandModel, masker: Masker) -> None:
+        self._thresholds, self._masker = model.thresholds, masker
+        self._closest: list[tuple[str, float]] = []
+        self._intents: Counter[str] = Counter()
+        self._values: dict[str, Counter[str]] = defaultdict(Counter)
         self._unsure: list[tuple[float, int, str, Command]] = []
 
-    @classmethod
-    def of(cls, _: CommandModel) -> "Totals":
-        return cls()
-
-    def add(self, prediction: Prediction) -> None:
+    def add(self, prediction: Prediction, number: int) -> None:
         result = cast(Command, prediction.result)
-        self.confidences.append(result.confidence)
+        self._closest.append(intent_and_score(result))
         if result.understood:
-            self.intents[result.intent or "understood"] += 1
-        for name, value in result.slots.items():
-            self.values[name][value] += 1
-        heapq.heappush(
-            self._unsure, (-abs(result.confidence - 0.5), -len(self.confidences), prediction.path, result)
-        )
+            self._intents[result.intent or "understood"] += 1
+        for name, value in shown_values(result.slots, self._masker).items():
+            self._values[name][value] += 1
+        heapq.heappush(self._unsure, (-abs(result.confidence - 0.5), -number, prediction.path, result))
         if len(self._unsure) > CLIPS_SHOWN:
             heapq.heappop(self._unsure)
 
-    def least_sure(self) -> list[tuple[str, Command, Meaning | None]]:
-        return [(path, result, closest(result)) for *_, path, result in sorted(self._unsure, reverse=True)]
+    def figures(self, locations: Locations) -> dict[str, Any]:
+        intents, scores = [intent for intent, _ in self._closest], np.array([s for _, s in self._closest])
+        least_sure = []
+        for _, negated_number, path, result in sorted(self._unsure, reverse=True):
+            file = locations.of(path, -negated_number)
+            sound = Sound([file], is_checked=bool(result.text)) if file else Sound(absence=IS_LOST)
+            name = self._masker.numbered_name(path, -negated_number)
+            least_sure.append(clip_row(name, result, sound, self._masker))
+        return {
+            "clips": len(scores),
+            "understood": self._intents.total(),
+            "intents": _counted(self._intents, "intent"),
+            "slots": {slot: _counted(counts, "value") for slot, counts in sorted(self._values.items())},
+            "sweep": sweep(
+                self._thresholds,
+                intents,
+                lambda limits: {"Understood": (scores >= limits).sum() / max(len(scores), 1)},
+            ),
+            "least_sure": Listing(least_sure, len(scores)),
+        }
 
-    def curves(self) -> dict[str, np.ndarray]:
-        under = np.searchsorted(np.sort(self.confidences), THRESHOLDS)
-        return {"Understood": 1 - under / max(len(self.confidences), 1)}
+
+def intent_and_score(result: Command) -> tuple[str, float]:
+    """Of the closest meaning. A clip that has none passes no threshold."""
+    found = closest(result)
+    return (found.intent, result.confidence) if found else (NO_INTENT, -1)
+
+
+def _counted(counts: Counter[str], column: str) -> Listing[Sequence[object]]:
+    return Listing.first(counts.most_common(), VALUES_SHOWN, f"{column}s.csv", [column, "predicted"])
