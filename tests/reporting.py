@@ -47,7 +47,7 @@ def text_of(part):
 
 def section(page, title):
     [found] = [part for part in page.split("<section")[1:] if part.partition("<h2>")[2].startswith(title)]
-    return found
+    return found.partition("</section>")[0]
 
 
 def rows_of(part):

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from conftest import GRAMMAR, RATE, stereo_call, write_table, write_wav
-from reporting import RELEASED, attached, command, predicted, section, turn
+from reporting import RELEASED, attached, command, predicted, rows_of, section, turn
 
 import earwise
 from earwise.apps.batch.jobs import Prediction
@@ -41,7 +41,8 @@ def test_the_sentences_of_a_commands_file_play(cli, page, tmp_path, monkeypatch)
     monkeypatch.setattr("earwise.commands.evaluate.SYNTHETIC_SENTENCES", 3)
     (tmp_path / "commands.yaml").write_text(GRAMMAR, encoding="utf-8")
     cli("evaluate", COMMANDS, "commands.yaml", "--threshold", 1, *AUDIO)
-    assert [is_heard(sound, 0, 1) for sound in sounds(page())] == [True] * 3
+    errors = section(page(), "Worst errors")
+    assert sum(is_heard(sound, 0, 1) for sound in sounds(errors)) == len(rows_of(errors)) > 0
 
 
 @pytest.mark.parametrize("verb", ["predict", "evaluate"])
@@ -77,10 +78,10 @@ def test_a_run_resumed_from_another_folder_plays_its_own_files(
     monkeypatch.chdir("first")
     cli("predict", model, source, "-o", "../out.jsonl")
     monkeypatch.chdir("..")
-    assert "done already" in cli("predict", model, f"first/{source}", "-o", "out.jsonl", *AUDIO)[2]
-    assert lengths(page()) == [1]
     cli("predict", model, "a.wav", "-o", "out.jsonl", *AUDIO)
     assert lengths(page()) == [2] and players.IS_LOST in page() and "1 result of earlier runs" in page()
+    cli("predict", model, "a.wav", f"first/{source}", "-o", "out.jsonl", *AUDIO)
+    assert sorted(lengths(page())) == [1, 2] and "No audio" not in page()
 
 
 @pytest.mark.parametrize("is_masked", [True, False])

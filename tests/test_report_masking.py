@@ -91,6 +91,10 @@ def test_other_languages_are_masked_whatever_the_model_says_its_language_is(lang
         assert Masker(known).text(f"{before}{number}.") == f"{before}••••."
 
 
+def test_a_number_word_is_masked_with_its_accents():
+    assert Masker("ar").text("خمسةٌ " * 6).strip() == "••••"
+
+
 def test_a_card_number_is_masked_in_every_language_that_can_be_spelled():
     rng = random.Random(0)
     for code in RbnfEngine.get_supported_languages():

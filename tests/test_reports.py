@@ -86,6 +86,7 @@ def test_thresholds_that_training_chose_are_not_drawn_as_one(report):
     rows = {option: micro_f1 for option, micro_f1, *_ in rows_of(part)}
     assert (rows["As trained (in use)"], rows["--threshold 0.35"]) == ("100.0%", "66.7%")
     assert scores.micro_f1 == 1 and "marker" not in part
+    assert rows_of(part)[-1] == ["--threshold 1", "0.0%", "0.0%", "–", "0.0%"]
 
 
 def test_a_slot_is_scored_on_the_clips_that_it_counts(commands, report):
@@ -221,7 +222,7 @@ def test_a_report_names_its_source_and_date_and_keeps_names_as_text(cli, report,
     page = report.read_text()
     assert is_inert(page) and "&lt;script&gt;" in page and not attached(page, "audio/ogg")
     written = datetime.fromisoformat(re.search('datetime="(.*?)"', page)[1])
-    assert f"on <bdi>{table}" in page and written.timestamp() == pytest.approx(
+    assert f"on <b><bdi>{table}" in page and written.timestamp() == pytest.approx(
         report.stat().st_mtime, abs=600
     )
     cli(verb, RELEASED / "commands", table, "--report", report, "--report-unmasked")

@@ -45,8 +45,8 @@ class Clip(NamedTuple):
 class CommandScores:
     """Accuracy is over the clips that are commands. A rejection or an extra slot is an error.
 
-    A slot's accuracy is over the `count` commands whose label has the slot, and its precision is over the
-    `predicted` ones whose answer has it.
+    A slot's accuracy, which is also its recall, is over the `count` commands whose label has the slot. Its
+    precision is over the `predicted` ones whose answer has it.
     """
 
     accuracy: float | None

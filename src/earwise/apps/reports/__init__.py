@@ -64,7 +64,10 @@ def of_predictions(
     page = Page(model, path, sources, with_audio, is_masked)
     totals, failures, count = _TOTALS[job_of(model)](model, page.masker), [], 0
     for count, prediction in enumerate(predictions, start=1):
-        totals.add(prediction, count) if prediction.result else failures.append(str(prediction.error))
+        if prediction.result:
+            totals.add(prediction, count)
+        else:
+            failures.append(str(prediction.error))
         yield prediction
     if count > len(failures) or _may_write_empty(path):
         locations = Locations(resumed_jobs, count)

@@ -17,7 +17,7 @@ from earwise.apps.reports.listings import (
 )
 from earwise.apps.reports.locations import Locations
 from earwise.apps.reports.masking import Masker
-from earwise.apps.reports.sweeps import sweep
+from earwise.apps.reports.sweeps import Shares, sweep
 from earwise.apps.reports.timelines import ShownTurn, timeline
 from earwise.conversations.evaluate import ActScores, macro_f1, micro_f1, table
 from earwise.conversations.model import ConversationModel
@@ -93,13 +93,13 @@ def _prediction(labelled: LabelledCall, call: Call) -> Prediction:
     return Prediction(labelled.name, whole, origins=tuple(map(Origin.of, labelled.turns)))
 
 
-def _figures(truth: np.ndarray, found: np.ndarray) -> dict[str, float]:
-    right = np.count_nonzero(truth & found)
+def _figures(truth: np.ndarray, found: np.ndarray) -> Shares:
+    right, predicted, labelled = map(np.count_nonzero, (truth & found, found, truth))
     return {
         "Micro-F1": micro_f1(truth, found),
         "Macro-F1": macro_f1(truth, found),
-        "Precision": right / max(np.count_nonzero(found), 1),
-        "Recall": right / max(np.count_nonzero(truth), 1),
+        "Precision": right / predicted if predicted else None,
+        "Recall": right / labelled if labelled else None,
     }
 
 
@@ -110,7 +110,7 @@ def _worst(truth: np.ndarray, given: np.ndarray, chances: np.ndarray) -> list[in
         rows = np.flatnonzero(truth[:, act] ^ given[:, act])
         harm = np.abs(truth[rows, act] - chances[rows, act].clip(0))
         groups.append(rows[np.argsort(-harm, kind="stable")[:ERRORS_SHOWN]].tolist())
-    return list(dict.fromkeys(in_rotation(groups, len(groups) * ERRORS_SHOWN)))[:ERRORS_SHOWN]
+    return list(dict.fromkeys(in_rotation(groups)))[:ERRORS_SHOWN]
 
 
 def _confusions(truth: np.ndarray, given: np.ndarray, acts: list[str]) -> Listing[Confusion]:

@@ -149,17 +149,12 @@ class Totals:
     def _timelines(
         self, checks: list[Check], locations: Locations
     ) -> Iterator[tuple[CallRow, Timeline, int]]:
-        """Calls that fail each check in turn, and then others. Each comes with how many turns are listed."""
-        failing = in_rotation(
-            (self._candidates[check.name] for check in checks), len(checks) * TIMELINES_SHOWN
-        )
+        """A failing call of each check, then a second, and the others last, with how many turns to list."""
+        failing = in_rotation(self._candidates[check.name] for check in checks)
         distinct = {row.number: (row, prediction) for row, prediction in failing + self._candidates[None]}
         turns_left = TURNS_SHOWN
         for row, prediction in list(distinct.values())[:TIMELINES_SHOWN]:
-            if turns_left > 0:
-                yield (
-                    row,
-                    timeline(prediction, row.number, self._masker, locations),
-                    min(row.turns, turns_left),
-                )
+            yield row, timeline(prediction, row.number, self._masker, locations), min(row.turns, turns_left)
             turns_left -= row.turns
+            if turns_left <= 0:
+                return

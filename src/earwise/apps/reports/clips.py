@@ -58,7 +58,7 @@ def clip_row(
 def _parts(meaning: Meaning, other: Meaning | None, masker: Masker) -> list[Part]:
     """The parts of a meaning, of which those are wrong that the other meaning does not share."""
     intent, slots = (other or meaning).key
-    return [Part(None, meaning.intent, meaning.key[0] != intent)] * bool(meaning.intent) + [
-        Part(slot_title(slot), value, (fold(slot), fold(meaning.slots[slot])) not in slots)
-        for slot, value in shown_values(meaning.slots, masker).items()
-    ]
+    parts = [Part(None, meaning.intent, meaning.key[0] != intent)] if meaning.intent else []
+    for slot, value in shown_values(meaning.slots, masker).items():
+        parts.append(Part(slot_title(slot), value, (fold(slot), fold(meaning.slots[slot])) not in slots))
+    return parts

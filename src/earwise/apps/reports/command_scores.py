@@ -46,10 +46,7 @@ def _sweep(scores: CommandScores, model: CommandModel) -> Sweep:
     answers = [intent_and_score(clip.result) for clip in scores.clips]
     confidence = np.array([score for _, score in answers])
     is_command = np.array([clip.truth is not None for clip in scores.clips], bool)
-    is_same = np.array(
-        [bool(c.truth and (found := closest(c.result)) and c.truth.key == found.key) for c in scores.clips],
-        bool,
-    )
+    is_same = np.array([_is_closest_right(clip) for clip in scores.clips], bool)
 
     def figures(limits: np.ndarray) -> dict[str, float]:
         accepted, shares = confidence >= limits, {}
@@ -64,8 +61,13 @@ def _sweep(scores: CommandScores, model: CommandModel) -> Sweep:
     return sweep(model.thresholds, [intent for intent, _ in answers], figures)
 
 
+def _is_closest_right(clip: Clip) -> bool:
+    found = closest(clip.result)
+    return bool(clip.truth and found and clip.truth.key == found.key)
+
+
 def _intent(clip: Clip) -> str:
-    return clip.truth.intent or "a command" if clip.truth else NOT_A_COMMAND
+    return (clip.truth.intent or "a command") if clip.truth else NOT_A_COMMAND
 
 
 def _worst(clips: list[Clip], wrong: list[Clip]) -> list[Clip]:
@@ -74,7 +76,7 @@ def _worst(clips: list[Clip], wrong: list[Clip]) -> list[Clip]:
     for clip in sorted(wrong, key=lambda c: c.result.confidence * (-1 if c.result.understood else 1)):
         groups[_intent(clip)].append(clip)
     weakest = sorted(groups, key=lambda intent: -len(groups[intent]) / totals[intent])
-    return in_rotation((groups[intent] for intent in weakest), ERRORS_SHOWN)
+    return in_rotation(groups[intent] for intent in weakest)[:ERRORS_SHOWN]
 
 
 def _row(clip: Clip, masker: Masker) -> ClipRow:
@@ -95,12 +97,10 @@ def _confusions(clips: list[Clip], wrong: list[Clip], masker: Masker) -> Listing
         for slot in {slot for slot, _, _ in times if slot}
         for label in labels
     )
-    found = (
-        (("slot", slot), Confusion((slot_title(slot), label, answer), count, labelled[slot, fold(label)]))
-        if slot
-        else (("intent", label), Confusion(("intent", label, answer), count, intents[label]))
-        for (slot, label, answer), count in times.items()
-    )
+    found = []  # A slot's confusions are one group, so that its many values cannot crowd out the rest.
+    for (slot, label, answer), count in times.items():
+        group, out_of = (slot, labelled[slot, fold(label)]) if slot else (label, intents[label])
+        found.append((group, Confusion((slot_title(slot or "intent"), label, answer), count, out_of)))
     return confusion_listing(found, ["slot", "label", "answer"])
 
 
@@ -108,7 +108,7 @@ def _confused(clip: Clip, masker: Masker) -> Iterator[tuple[str | None, str, str
     """Each is a slot, or None for the intent, with its label and the answer."""
     truth, found = clip.truth, closest(clip.result) if clip.result.understood else None
     if not truth or not found or truth.key[0] != found.key[0]:
-        yield None, _intent(clip), found.intent or "understood" if found else "not understood"
+        yield None, _intent(clip), (found.intent or "understood") if found else "not understood"
         return
     label, answer = _by_folded_slot(truth, masker), _by_folded_slot(found, masker)
     differing = {slot for slot, _ in truth.key[1] ^ found.key[1]}

@@ -7,7 +7,7 @@ import zipfile
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain, islice, zip_longest
+from itertools import chain, zip_longest
 from typing import Generic, NamedTuple, TypeVar
 
 from earwise.data.sources.table import as_text
@@ -35,9 +35,9 @@ class Confusion(NamedTuple):
     out_of: int
 
 
-def in_rotation(groups: Iterable[Sequence[Item]], most: int) -> list[Item]:
+def in_rotation(groups: Iterable[Sequence[Item]]) -> list[Item]:
     """The first item of each group, then the second, so that a large group cannot crowd out a small one."""
-    return list(islice((item for item in chain(*zip_longest(*groups)) if item is not None), most))
+    return [item for item in chain(*zip_longest(*groups)) if item is not None]
 
 
 def weakest_first(figures: Figures, *columns: str) -> Figures:
@@ -59,9 +59,8 @@ def confusion_listing(found: Iterable[tuple[Hashable, Confusion]], header: list[
         return -confusion.times / confusion.out_of, -confusion.times
 
     ordered = sorted(groups.values(), key=lambda group: weakness(group[0]))
-    shown, every = (
-        sorted(rows, key=weakness) for rows in (in_rotation(ordered, CONFUSIONS_SHOWN), chain(*ordered))
-    )
+    shown = sorted(in_rotation(ordered)[:CONFUSIONS_SHOWN], key=weakness)
+    every = sorted(chain(*ordered), key=weakness)
     rows = [[*header, "times", "out of"], *([*cells, times, out_of] for cells, times, out_of in every)]
     return Listing(shown, len(every), zipped_csv("confusions.csv", rows) if len(shown) < len(every) else None)
 

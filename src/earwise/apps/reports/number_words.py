@@ -54,7 +54,7 @@ class NumberWords:
 
     def _spelled(self, text: str) -> Iterator[Numeral]:
         """Case, accents and spacing do not count, so "ein und zwanzig" is "Einundzwanzig"."""
-        letters, offsets, breaks = _letters(text)
+        letters, spans, breaks = _letters(text)
         # The end of the longest number word at each position that leaves the rest of its word a number too.
         ends: dict[int, int] = {}
         for start in reversed(range(len(letters))):
@@ -70,7 +70,7 @@ class NumberWords:
                 while position == start or position not in breaks:
                     end = ends[position]
                     value = self._values[letters[position:end]]
-                    yield Numeral(offsets[position], offsets[end - 1] + 1, str(value), True)
+                    yield Numeral(spans[position][0], spans[end - 1][1], str(value), True)
                     position = end
 
 
@@ -142,18 +142,20 @@ def _words(language: str) -> dict[str, int]:
     return {word: value for word, value in words.items() if word}
 
 
-def _letters(text: str) -> tuple[str, list[int], set[int]]:
-    """The text's bare letters, where each stands in the text, and the positions at which a word may end."""
+def _letters(text: str) -> tuple[str, list[tuple[int, int]], set[int]]:
+    """The text's bare letters, the span of each with its accents, and the positions where a word may end."""
     letters: list[str] = []
-    offsets: list[int] = []
+    spans: list[tuple[int, int]] = []
     breaks = {0}
     for offset, character in enumerate(text):
         bare, is_break = _bare(character)
         if is_break:
             breaks.update((len(letters), len(letters) + len(bare)))
+        if spans and spans[-1][1] == offset and unicodedata.combining(character):
+            spans[-1] = spans[-1][0], offset + 1
         letters += bare
-        offsets += [offset] * len(bare)
-    return "".join(letters), offsets, breaks | {len(letters)}
+        spans += [(offset, offset + 1)] * len(bare)
+    return "".join(letters), spans, breaks | {len(letters)}
 
 
 @cache

@@ -78,14 +78,18 @@ class Recorder:
             samples = np.load(sound.synthesised)
             self._check_room(len(samples) / SAMPLE_RATE)
             return [(0, samples)]
+        if sound.start is not None:  # A call that cannot fit is not decoded.
+            self._check_room(max((turn.end or 0 for turn in sound.turns), default=0) - sound.start)
         if sound.files:
             return [(0, decoding.read(file, max_seconds=self._seconds_left)) for file in sound.files]
-        if sound.start is not None:
-            self._check_room(max((turn.end or 0 for turn in sound.turns), default=0) - sound.start)
-            cut = segments.cut(sound.turns)
-            return [((sound.turns[index].start or 0) - sound.start, samples) for index, samples in cut]
+        if sound.start is None:
+            return self._in_sequence(sound.turns)
+        cut = segments.cut(sound.turns)
+        return [((sound.turns[index].start or 0) - sound.start, samples) for index, samples in cut]
+
+    def _in_sequence(self, turns: Sequence[Segment]) -> list[tuple[float, np.ndarray]]:
         by_index, seconds = {}, 0.0
-        for index, samples in segments.cut(sound.turns):
+        for index, samples in segments.cut(turns):
             self._check_room(seconds := seconds + len(samples) / SAMPLE_RATE + PAUSE_SECONDS)
             by_index[index] = samples
         pieces, seconds = [], 0.0

@@ -10,12 +10,14 @@ from earwise.engine.thresholds import Thresholds
 
 STEPS = (0, 0.02, *(step / 20 for step in range(1, 20)), 0.98, 0.99, 1)
 
+Shares = Mapping[str, float | None]  # by title; None where there is nothing to count
+
 
 @dataclass(frozen=True)
 class Sweep:
     thresholds: Thresholds
-    rows: dict[float, Mapping[str, float]]  # the figures at each threshold
-    in_use: Mapping[str, float]
+    rows: dict[float, Shares]  # the figures at each threshold
+    in_use: Shares
 
     @property
     def own_options(self) -> list[str]:
@@ -24,12 +26,10 @@ class Sweep:
         return [f"--threshold {shlex.quote(f'{label}={value}')}" for label, value in named]
 
 
-def sweep(
-    thresholds: Thresholds, labels: Sequence[str], figures: Callable[[np.ndarray], Mapping[str, float]]
-) -> Sweep:
+def sweep(thresholds: Thresholds, labels: Sequence[str], figures: Callable[[np.ndarray], Shares]) -> Sweep:
     """`figures` is given the threshold of each of the labels."""
 
-    def at(limits: Thresholds) -> Mapping[str, float]:
+    def at(limits: Thresholds) -> Shares:
         return figures(np.array([limits.of(label) for label in labels], float))
 
     steps = sorted({*STEPS, thresholds.default})

@@ -80,4 +80,4 @@ def _sound(recordings: list[str], turns: list[ShownTurn], start: float | None) -
     if not recordings and not audible:
         absence = IS_MASKED if any(turn.segment for turn in turns) else HAS_NO_FILE
     is_checked = bool(turns) and all(turn.text is not None for turn in turns)
-    return Sound(recordings, audible, None, start, silenced, is_checked, absence)
+    return Sound(recordings, audible, start=start, silenced=silenced, is_checked=is_checked, absence=absence)
