@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from conftest import GRAMMAR, RATE, stereo_call, write_table, write_wav
-from reporting import RELEASED, attached, command, predicted, rows_of, section, turn
+from reporting import RELEASED, attached, command, command_scores, predicted, rows_of, scored, section, turn
 
 import earwise
 from earwise.apps.batch.jobs import Prediction
@@ -43,6 +43,14 @@ def test_the_sentences_of_a_commands_file_play(cli, page, tmp_path, monkeypatch)
     cli("evaluate", COMMANDS, "commands.yaml", "--threshold", 1, *AUDIO)
     errors = section(page(), "Worst errors")
     assert sum(is_heard(sound, 0, 1) for sound in sounds(errors)) == len(rows_of(errors)) > 0
+
+
+def test_a_report_with_no_errors_says_why_it_has_no_audio(tmp_path):
+    model, meaning = earwise.load(COMMANDS), Meaning("Volume", {"level": 1})
+    page = scored(
+        command_scores(model, [(meaning, meaning, 0.9)]), model, tmp_path / "r.html", with_audio=True
+    )
+    assert "no audio, because it lists no error" in page
 
 
 @pytest.mark.parametrize("verb", ["predict", "evaluate"])

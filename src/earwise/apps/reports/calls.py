@@ -1,7 +1,7 @@
 """The figures of a report on what a calls model predicted."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, cast
 
@@ -65,7 +65,8 @@ class Totals:
         name = self._masker.numbered_name(prediction.conversation or prediction.path, number)
         row = CallRow(number, name, call.reason, call.checks, len(call.turns), acts, talk, call.times)
         self._rows.append(row)
-        for check in row.failed or [None]:
+        groups: Sequence[str | None] = row.failed or (None,)
+        for check in groups:
             if len(self._candidates[check]) < TIMELINES_SHOWN:
                 self._candidates[check].append((row, prediction))
 

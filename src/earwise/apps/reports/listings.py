@@ -61,7 +61,8 @@ def confusion_listing(found: Iterable[tuple[Hashable, Confusion]], header: list[
     ordered = sorted(groups.values(), key=lambda group: weakness(group[0]))
     shown = sorted(in_rotation(ordered)[:CONFUSIONS_SHOWN], key=weakness)
     every = sorted(chain(*ordered), key=weakness)
-    rows = [[*header, "times", "out of"], *([*cells, times, out_of] for cells, times, out_of in every)]
+    rows: list[Sequence[object]] = [[*header, "times", "out of"]]
+    rows += [[*cells, times, out_of] for cells, times, out_of in every]
     return Listing(shown, len(every), zipped_csv("confusions.csv", rows) if len(shown) < len(every) else None)
 
 

@@ -55,6 +55,8 @@ class Page:
             self._warn_of_audio(self._recorder)
 
     def _warn_of_audio(self, recorder: Recorder) -> None:
+        if not recorder.asked:
+            log.warning("The report has no audio, because it lists no error or other item to play.")
         for reason, count in recorder.absences.items():
             log.warning("The report has no audio for %d of its items, because %s.", count, reason)
         if recorder.unchecked and self.masker.is_on:

@@ -51,10 +51,11 @@ class Recorder:
 
     def __init__(self) -> None:
         self.absences: Counter[str] = Counter()
-        self.unchecked = 0
+        self.asked = self.unchecked = 0  # counts of sounds
         self._seconds_left = float(AUDIO_SECONDS)
 
     def __call__(self, sound: Sound) -> Player:
+        self.asked += 1
         try:
             pieces = [] if sound.absence else self._pieces(sound)
         except TooLong:
