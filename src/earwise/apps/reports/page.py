@@ -19,6 +19,8 @@ from earwise.core.progress import log
 FAILURES_SHOWN, SOURCES_SHOWN, CHARACTERS_SHOWN = 100, 10, 1_000
 SIGNATURE, SIGNATURE_WITHIN_BYTES = b"</h1>\n<p>The Earwise model ", 16_000  # from base.html
 
+_SHORT_TITLE = re.compile(r"<h2>(.*?)(, weakest first|, as predicted| of \d.*?)?</h2>")
+
 
 class Page:
     def __init__(
@@ -75,7 +77,7 @@ def _named(source: str | Path) -> str:
 def _with_links(content: str) -> str:
     """Put a link to each section before the first. Users' text has been escaped, so it opens no section."""
     start, *sections = str(content).split("<section>")
-    titles = (re.match("<h2>(.*?)(, weakest first|, as predicted)?</h2>", section) for section in sections)
+    titles = (_SHORT_TITLE.match(section) for section in sections)
     links = (f'<a href="#part-{number}">{title[1]}</a>' for number, title in enumerate(titles) if title)
     named = (f'<section id="part-{number}">{section}' for number, section in enumerate(sections))
     return f"{start}<nav>{' '.join(links)}</nav>{''.join(named)}"
