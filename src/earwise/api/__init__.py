@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -25,6 +26,7 @@ def train(
     encoder: str | None = None,
     language: str | None = None,
     slots: Sequence[str] | None = None,
+    speakers: Sequence[str] | None = None,
     history: int | None = None,
     noise: Location | None = None,
     threshold: float | None = None,
@@ -32,7 +34,10 @@ def train(
     seed: int | None = None,
     device: str | None = None,
 ) -> Model:
-    """Train on one or more sources, save the model in the folder `output`, and return it loaded."""
+    """Train on one or more sources, save the model in the folder `output`, and return it loaded.
+
+    `speakers` names the channels or files of the unlabelled calls that are given beside an acts file.
+    """
     from earwise.core import progress, settings
     from earwise.data import sources
 
@@ -52,7 +57,14 @@ def train(
     data = sources.read([source] if isinstance(source, str | os.PathLike) else source, language, slots)
     if history is not None and data.job == "commands":
         raise SettingsError("--history is for conversations, and the source holds commands.")
-    chosen = settings.resolve(preset, {"language": data.language}, config, options, job=data.job)
+    implied: dict[str, Any] = {"language": data.language}
+    if isinstance(data, sources.ConversationData) and data.acts_file:
+        data = replace(data, speakers=list(speakers) if speakers else None)
+        # The default leans towards giving an act, which suits noisy labels, and would let omissions pass.
+        implied["threshold"] = None if any(call.labelled for call in data.calls) else 0.5
+    elif speakers:
+        raise SettingsError("--speakers is for recordings of calls beside an acts file, and there is none.")
+    chosen = settings.resolve(preset, implied, config, options, job=data.job)
     with needs_extra("train"):
         from earwise.api import training
     return training.train(data, Path(output), chosen)
@@ -68,7 +80,7 @@ def build(
     threshold: float | None = None,
     thresholds: Mapping[str, float] | None = None,
 ) -> Model:
-    """Make a model from commands files, with no training. It is saved in the folder `output`, if given."""
+    """Make a model from commands, home or acts files, with no training. It is saved in the folder `output`, if given."""
     from earwise.api import building
 
     paths = [Path(path) for path in ([source] if isinstance(source, str | os.PathLike) else source)]

@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from earwise.commands import build
+from earwise.conversations import build as build_conversations
 from earwise.core import settings
 from earwise.core.errors import SettingsError, SourceError, choices
 from earwise.core.settings import Config
+from earwise.data.sources import acts_file
 from earwise.engine.description import Description
 from earwise.engine.folder import Contents, Folder
 from earwise.grammar import combinations
@@ -25,10 +27,26 @@ def package(paths: Sequence[Path], preset: str, *configs: Config) -> tuple[Descr
         if path.suffix.lower() not in other_formats.YAML_SUFFIXES:
             with other_formats.named_on_failure(path):
                 raise SourceError(
-                    f"{path} is not a commands file. To learn from recordings, use 'earwise train'."
+                    f"{path} is not a commands file or an acts file. To learn from recordings, use 'earwise train'."
                 )
+    paths = list(dict.fromkeys(paths))
+    acts_files = [path for path in paths if acts_file.is_acts_file(path)]
+    if not acts_files:
+        return _of_commands(paths, preset, configs)
+    if others := [path for path in paths if path not in acts_files]:
+        raise SourceError(f"{acts_files[0]} holds conversations and {others[0]} commands. A model does one job.")
+    return _of_calls(paths, preset, configs)
+
+
+def _of_calls(paths: list[Path], preset: str, configs: Sequence[Config]) -> tuple[Description, Contents]:
+    file = acts_file.read(paths, settings.resolve(preset, *configs, job="conversations").language)
+    defaults = settings.overlay(build_conversations.DEFAULTS, {"language": file.language})
+    return build_conversations.build(file, settings.resolve(preset, defaults, *configs, job="conversations"))
+
+
+def _of_commands(paths: list[Path], preset: str, configs: Sequence[Config]) -> tuple[Description, Contents]:
     grammar = commands_file.read(
-        list(dict.fromkeys(paths)), settings.resolve(preset, *configs, job="commands").language
+        paths, settings.resolve(preset, *configs, job="commands").language
     )
     combinations.of_grammar(grammar)  # It refuses a sentence that can fill one slot twice.
     chosen = settings.resolve(preset, {"language": grammar.language}, *configs, job="commands")

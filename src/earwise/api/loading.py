@@ -34,10 +34,10 @@ def load(
     threshold: float | None = None,
     thresholds: Mapping[str, float] | None = None,
 ) -> Model:
-    """Open a model folder, or build a model from a commands file.
+    """Open a model folder, or build a model from a commands, home or acts file.
 
     `threads` is the number of cores that one prediction may use.
-    `preset` and `language` are those of `build`, for a commands file.
+    `preset` and `language` are those of `build`, for such a file.
     `threshold` replaces the model's own, and `thresholds` does so for single intents or acts.
     """
     if threads < 1:
@@ -50,7 +50,7 @@ def load(
     folder = Folder(path)
     if preset or language:
         raise SettingsError(
-            f"A preset or a language is for a commands file, and {path} is a finished model. Leave it out."
+            f"A preset or a language is for a commands file or an acts file, and {path} is a finished model. Leave it out."
         )
     return open_model(folder, threads, threshold, thresholds)
 

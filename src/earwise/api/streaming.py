@@ -18,7 +18,7 @@ class StreamOptions:
     pause_seconds: float | None = None
     speakers: Sequence[str] | None = None  # for calls
     intents: Sequence[str] | None = None  # for commands
-    transcribe: bool = False  # for commands
+    transcribe: bool = False
 
 
 def open_stream(model: Model, options: StreamOptions) -> Any:
@@ -39,15 +39,16 @@ def _of_commands(model: CommandModel, options: StreamOptions) -> Stream[Any]:
 
 
 def _of_call(model: ConversationModel, options: StreamOptions) -> Stream[Any]:
-    if options.intents is not None or options.transcribe:
+    if options.intents is not None:
         raise SettingsError(
-            "The options intents and transcribe are for commands, and this model is for calls."
+            "The option intents is for commands, and this model is for calls."
         )
     return model.stream(
         options.sample_rate,
         channels=options.channels,
         speakers=options.speakers,
         pause_seconds=options.pause_seconds,
+        transcribe=options.transcribe,
     )
 
 

@@ -1,6 +1,7 @@
 """Stretches of recordings, cut in one pass over each file, so that memory does not grow with its length."""
 
 import math
+import re
 from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -36,6 +37,11 @@ class Segment:
         if end is not None and end - start > MAX_TURN_SECONDS:
             return f"it lasts {end - start:g} s, and the limit is {MAX_TURN_SECONDS}. Times are in seconds"
         return None
+
+
+def is_placeholder(speaker: str) -> bool:
+    """Whether the name is one that turn finding gives, such as "channel 0", and so says nothing of a role."""
+    return bool(re.fullmatch(r"(channel|file) \d+", speaker.strip(), re.IGNORECASE))
 
 
 def cut(segments: Sequence[Segment], sample_rate: int | None = None) -> Iterator[tuple[int, np.ndarray]]:

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from earwise.conversations import examples
-from earwise.conversations.model import who_speaks
+from earwise.conversations.trained_tagger import who_speaks
 from earwise.conversations.network import WindowBatch, drop_frame
 from earwise.core.labels import letters
 from earwise.core.seeding import stable_hash

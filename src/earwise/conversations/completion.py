@@ -3,19 +3,17 @@
 import logging
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
-import torch
-
+from earwise.conversations import phrases, transcripts
 from earwise.core.errors import SourceError
 from earwise.core.seeding import stable_hash
 from earwise.core.settings import Settings
-from earwise.data.sources.turns import LabelledCall, LabelledTurn
+from earwise.data.sources.turns import LabelledCall, LabelledTurn, all_turns, with_turns
 from earwise.data.synthesis.voices import Cast, Speech
 from earwise.engine.training import clips
 from earwise.engine.training.clips import Noise, Sound
-from earwise.engine.training.transcriber import Transcriber
 
 log = logging.getLogger(__name__)
 
@@ -23,18 +21,14 @@ MAX_SPOKEN_CHARACTERS = 5_000
 
 
 def with_text(
-    calls: list[LabelledCall], settings: Settings, device: torch.device | str, everywhere: bool
-) -> tuple[list[LabelledCall], str | None]:
-    """Recognise the turns that have no text, or all of them. Also gives the language that was heard."""
-    turns = [turn for turn in all_turns(calls) if everywhere or turn.text is None]
-    if not turns:
-        return calls, settings.language
-    transcriber = Transcriber(settings.text.recogniser, settings.language, device)
-    sounds = [clips.cached_samples(takes[0]) for takes in sounds_of(turns, settings, 1)]
-    texts = transcriber.transcribe(sounds)
-    return _changed(
-        calls, {t: replace(t, text=text) for t, text in zip(turns, texts, strict=True)}
-    ), transcriber.language
+    calls: list[LabelledCall], settings: Settings, everywhere: bool
+) -> tuple[list[LabelledCall], Settings]:
+    """Recognise the turns that have no text, or all of them. A turn with no audio is then spoken first."""
+    if not everywhere:
+        return transcripts.with_text(calls, settings)
+    written, settings = transcripts.with_text(with_audio(calls, settings, False), settings, everywhere)
+    pairs = zip(all_turns(calls), all_turns(written), strict=True)
+    return with_turns(calls, {turn: replace(turn, text=heard.text) for turn, heard in pairs}), settings
 
 
 def with_audio(calls: list[LabelledCall], settings: Settings, is_test: bool = True) -> list[LabelledCall]:
@@ -47,15 +41,7 @@ def with_audio(calls: list[LabelledCall], settings: Settings, is_test: bool = Tr
         turn: replace(turn, audio=clips.as_wav(sound), start=None, end=None, channel=None)
         for turn, [sound] in zip(silent, _voiced(silent, cast, "scoring", 1), strict=True)
     }
-    return _changed(calls, spoken)
-
-
-def all_turns(calls: list[LabelledCall]) -> list[LabelledTurn]:
-    return [turn for call in calls for turn in call.turns]
-
-
-def _changed(calls: list[LabelledCall], turns: Mapping[LabelledTurn, LabelledTurn]) -> list[LabelledCall]:
-    return [replace(call, turns=tuple(turns.get(turn, turn) for turn in call.turns)) for call in calls]
+    return with_turns(calls, spoken)
 
 
 def sounds_of(turns: Sequence[LabelledTurn], settings: Settings, versions: int) -> list[list[Sound]]:
@@ -85,8 +71,7 @@ def _voiced(turns: Sequence[LabelledTurn], cast: Cast, seed: object, takes: int)
     said: Counter[str] = Counter()
     sounds: list[list[Sound]] = []
     for turn in turns:
-        # Transcribers put what is not speech in brackets, as in [noise] and <unk>.
-        words = re.sub(r"\[[^\]]*\]|<[^>]*>", " ", turn.text or "").strip()
+        words = phrases.without_markers(turn.text or "")
         if len(words) > MAX_SPOKEN_CHARACTERS:
             limit = f"{MAX_SPOKEN_CHARACTERS:,} characters"
             raise SourceError(

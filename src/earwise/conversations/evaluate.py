@@ -90,7 +90,7 @@ def score(model: ConversationModel, calls: list[LabelledCall], warns: bool = Tru
                 "The model was trained on %d of these %d calls, so the scores flatter it.", seen, len(calls)
             )
     turns = [turn for call in calls for turn in call.turns]
-    is_voiced = not model.reads_text and any(turn.audio is None for turn in turns)
+    is_voiced = not model.tagger.reads and any(turn.audio is None for turn in turns)
     labels, predictions, unreadable, results = [], [], [], []
     for call in track(_completed(model, calls), "Scoring", len(calls)):
         try:
@@ -130,11 +130,11 @@ def _completed(model: ConversationModel, calls: list[LabelledCall]) -> list[Labe
     if model.reads_text:
         lacking = any(turn.text is None or (settings.text.cascade and turn.audio) for turn in turns)
     else:
-        lacking = any(turn.audio is None for turn in turns)
+        lacking = not model.tagger.reads and any(turn.audio is None for turn in turns)
     if not lacking:
         return calls
     with needs_extra("train"):
         from earwise.conversations import completion
     if model.reads_text:
-        return completion.with_text(calls, settings, "cpu", settings.text.cascade)[0]
+        return completion.with_text(calls, settings, settings.text.cascade)[0]
     return completion.with_audio(calls, settings)

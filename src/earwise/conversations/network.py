@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from earwise.conversations.model import RELATIONS
+from earwise.conversations.trained_tagger import RELATIONS
 from earwise.core.settings import Block, Conversation
 from earwise.engine.training.conformer import (
     ConformerBlock,

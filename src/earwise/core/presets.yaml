@@ -17,7 +17,9 @@ fast:
 accurate:
   summary: A far larger and slower recogniser, which downloads once (2.4 GB for English, 1 GB for other languages).
   commands:
-    recogniser: {english: nvidia/parakeet-ctc-0.6b, multilingual: openai/whisper-small}
+    recogniser: &accurate {english: nvidia/parakeet-ctc-0.6b, multilingual: openai/whisper-small}
+  conversations:
+    recogniser: *accurate
 
 quick:
   summary: Less synthetic speech and shorter training, for a first try. Less accurate on real voices.

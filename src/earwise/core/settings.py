@@ -91,7 +91,10 @@ class Encoder(Pretrained):
 
 
 class RecogniserChoice(Record):
-    """The pretrained model that hears the words of commands. By default, the Whisper that `encoder` names."""
+    """The pretrained model that hears the words of commands. By default, the Whisper that `encoder` names.
+
+    For calls, `text.recogniser` overrides it, and the default is Whisper's base size.
+    """
 
     english: str | None = None
     multilingual: str | None = None
@@ -100,7 +103,7 @@ class RecogniserChoice(Record):
 class Text(Pretrained):
     """`name` is a model of the BERT family."""
 
-    recogniser: str | None = None  # a Whisper model, or a `module:function`
+    recogniser: str | None = None  # a Whisper or a Parakeet model, or a `module:function`
     recognised: bool = False  # Train on the recogniser's text even where there are transcripts.
     cascade: bool = False  # Score a text model on the recogniser's text.
     joined_turns: Count = 0  # Earlier turns that the text encoder reads along with the current one.
@@ -165,6 +168,7 @@ class Conversation(Blocks):
     temperature: Positive = 0.07
     # The share of training calls whose roles are hidden. Half of those lose speaker changes too, as in mono.
     hidden_speakers: Share = 0.3
+    skipped_turns: Dropout = 0.15  # are left out of a training call, so that no act is learned by its place alone
     members: Size | None = None  # networks to average; by default, several where calls are few
     trial: bool = True  # With few calls, estimate the scores with an extra model that holds some out.
     tune_thresholds: bool = True
@@ -223,6 +227,7 @@ def for_scoring(saved: dict[str, Any]) -> Settings:
     The rest are not read, because another release may have written keys that this one does not know.
     """
     wanted = {"text": ("recogniser", "cascade"), "synthesis": ("piper_share", "piper_voices", "test_voices")}
+    wanted["recogniser"] = "english", "multilingual"
     values = {"language": saved.get("language")}
     for section, keys in wanted.items():
         given = saved.get(section)

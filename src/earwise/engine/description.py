@@ -79,12 +79,24 @@ class Commands(BaseModel):
     examples: list[str]  # sentences that the model can be asked
 
 
+class Check(BaseModel):
+    """A call passes if one of the speaker's turns has the act."""
+
+    act: str
+    speaker: str | None = None  # By default, anyone.
+
+
 class Conversations(BaseModel):
+    """A built model has a recogniser, and a trained one has none."""
+
     kind: Literal["conversations"] = "conversations"
     acts: list[str]
     roles: list[str]
     history: int
     tuned_thresholds: dict[str, float]
+    reasons: list[str] = []
+    checks: dict[str, Check] = {}
+    recogniser: RecogniserLayout | None = None
 
 
 class Description(BaseModel):

@@ -78,6 +78,10 @@ def _label_problems(description: Description) -> Iterator[str]:
         return
     yield from _repeats("job > acts", job.acts)
     yield from _repeats("job > roles", job.roles)
+    yield from _repeats("job > reasons", job.reasons)
+    for name, check in job.checks.items():
+        if check.act not in job.acts:
+            yield f"job > checks > {name}: the model has no act '{check.act}'. {choices(check.act, job.acts)}"
     for place, by_act in {
         "thresholds": description.thresholds,
         "job > tuned_thresholds": job.tuned_thresholds,

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -44,7 +44,7 @@ class Prediction:
 
 @dataclass(frozen=True)
 class Options:
-    """Of a whole batch. The first two are for calls, and the others for commands."""
+    """Of a whole batch. The first two are for calls, and `intents` is for commands."""
 
     speakers: list[str] | None = None
     together: bool = False
@@ -52,7 +52,8 @@ class Options:
     transcribe: bool = False
 
     @property
-    def are_for_commands(self) -> bool:
+    def change_results(self) -> bool:
+        """Whether any is given that changes the result of a job. The others change which jobs there are."""
         return self.intents is not None or self.transcribe
 
 
@@ -89,8 +90,11 @@ class Job:
 
 class CallJob(Job):
     def _predict(self, model: Any) -> Prediction:
-        turns = self.turns or model.find_turns(self.files, speakers=self.speakers)
-        call, origins = model.predict(turns=turns), tuple(map(Origin.of, turns))
+        if turns := self.turns:
+            call = model.predict(turns=turns, transcribe=self.transcribe)
+        else:
+            turns, call = model.find_and_predict(self.files, speakers=self.speakers, transcribe=self.transcribe)
+        origins = tuple(map(Origin.of, turns))
         recordings = () if self.turns else self.files
         return Prediction(self.files[0], call, None, self.conversation, origins, recordings)
 
@@ -113,8 +117,12 @@ def _plan_commands(model: CommandModel, inputs: Sequence[str], options: Options)
 
 
 def _plan_calls(_: Model, inputs: Sequence[str], options: Options) -> list[Job]:
-    if options.are_for_commands:
-        raise SettingsError("--intents and --transcribe are for commands, and this is a model of calls.")
+    if options.intents is not None:
+        raise SettingsError("--intents is for commands, and this is a model of calls.")
+    return [replace(job, transcribe=options.transcribe) for job in _gather_calls(inputs, options)]
+
+
+def _gather_calls(inputs: Sequence[str], options: Options) -> list[Job]:
     speakers = options.speakers
     if options.together:
         return [CallJob(tuple(inputs), speakers)]

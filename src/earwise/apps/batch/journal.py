@@ -98,7 +98,7 @@ def opened(output: Path, model: Model, options: Options) -> Iterator[Journal]:
     if target.exists() and target.stat().st_size and not path.exists():
         raise SettingsError(f"{output} exists and has no journal, so it is left alone. Choose another name.")
     # Options that are not given stay out of the hash, so that a journal from before they existed resumes.
-    given = [sorted(options.intents or []), options.transcribe] if options.are_for_commands else []
+    given = [sorted(options.intents or []), options.transcribe] if options.change_results else []
     maker = f"{stable_hash(model.folder.fingerprint, model.thresholds, *given):x}"
     try:
         with FileLock(f"{path}-lock", blocking=False):

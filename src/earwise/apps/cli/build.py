@@ -1,4 +1,4 @@
-"""`earwise build`: a commands model with no training."""
+"""`earwise build`: a model with no training."""
 
 from pathlib import Path
 from typing import Annotated
@@ -12,7 +12,7 @@ from earwise.core import progress
 
 def build(
     sources: Annotated[
-        list[Path], typer.Argument(metavar="SOURCE...", help="Commands files, or a home file.")
+        list[Path], typer.Argument(metavar="SOURCE...", help="Commands files, a home file, or an acts file.")
     ],
     output: OutputModel,
     preset: Annotated[
@@ -22,7 +22,7 @@ def build(
     config: Config = None,
     threshold: Threshold = None,
 ) -> None:
-    """Make a commands model in seconds, with no training."""
+    """Make a model in seconds, with no training."""
     model = earwise.build(
         sources, output, preset=preset, config=config, language=language, **thresholds(threshold)
     )

@@ -8,7 +8,7 @@ import typer
 
 from earwise.core.errors import SettingsError
 
-Model = Annotated[Path, typer.Argument(metavar="MODEL", help="A model folder, or a commands or home file.")]
+Model = Annotated[Path, typer.Argument(metavar="MODEL", help="A model folder, or a commands, home or acts file.")]
 OutputModel = Annotated[
     Path, typer.Option("--output", "-o", metavar="MODEL", help="The model folder to write.")
 ]
@@ -20,7 +20,7 @@ BuildLanguage = Annotated[
 ]
 Intents = Annotated[str | None, typer.Option(metavar="A,B", help="Understand only these intents.")]
 Transcribe = Annotated[
-    bool, typer.Option("--transcribe", help="Give the text of what is not understood too.")
+    bool, typer.Option("--transcribe", help="Give the text of every command or turn, understood or not.")
 ]
 Report = Annotated[Path | None, typer.Option(metavar="FILE.html", help="Also write a report.")]
 ReportAudio = Annotated[

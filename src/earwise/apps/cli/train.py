@@ -6,13 +6,13 @@ from typing import Annotated
 import typer
 
 import earwise
-from earwise.apps.cli.options import Config, Device, Language, OutputModel, Slots, Threshold, thresholds
+from earwise.apps.cli.options import Config, Device, Language, OutputModel, Slots, Speakers, Threshold, thresholds
 from earwise.core.labels import names
 
 
 def train(
     sources: Annotated[
-        list[Path], typer.Argument(metavar="SOURCE...", help="Commands files, tables or folders.")
+        list[Path], typer.Argument(metavar="SOURCE...", help="Commands or acts files, tables or folders.")
     ],
     output: OutputModel,
     preset: Annotated[str, typer.Option(metavar="NAME", help="See 'earwise presets'.")] = "default",
@@ -22,6 +22,7 @@ def train(
     ] = None,
     language: Language = None,
     slots: Slots = None,
+    speakers: Speakers = None,
     history: Annotated[
         int | None, typer.Option(metavar="TURNS", help="How many earlier turns a turn sees.")
     ] = None,
@@ -41,6 +42,7 @@ def train(
         encoder=encoder,
         language=language,
         slots=names(slots),
+        speakers=names(speakers),
         history=history,
         noise=noise,
         seed=seed,

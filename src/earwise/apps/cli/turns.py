@@ -5,8 +5,7 @@ from typing import Annotated
 
 import typer
 
-from earwise.apps.cli.options import Device, Language, Speakers
-from earwise.core.errors import needs_extra
+from earwise.apps.cli.options import Language, Speakers
 from earwise.core.labels import names
 
 
@@ -19,16 +18,18 @@ def turns(
     speakers: Speakers = None,
     language: Language = None,
     recogniser: Annotated[
-        str | None, typer.Option(metavar="NAME", help="A Whisper model's name or folder.")
+        str | None, typer.Option(metavar="NAME", help="A Whisper's size, or a Whisper's or Parakeet's name or folder.")
     ] = None,
-    device: Device = None,
+    preset: Annotated[
+        str, typer.Option(metavar="default|accurate", help="Accurate is a stronger and larger recogniser.")
+    ] = "default",
+    # The recognisers run on the processor. Scripts that were written for 0.2.0 may still pass this.
+    device: Annotated[str | None, typer.Option(hidden=True)] = None,
 ) -> None:
     """Draft a turns table to label: times, transcripts and an empty acts column."""
+    from earwise.conversations.drafting import draft
     from earwise.core import settings
 
-    chosen = settings.resolve(
-        "default", {"language": language, "device": device, "text": {"recogniser": recogniser}}
-    )
-    with needs_extra("train"):
-        from earwise.conversations.drafting import draft
+    options = {"language": language, "device": device, "text": {"recogniser": recogniser}}
+    chosen = settings.resolve(preset, options, job="conversations")
     raise typer.Exit(bool(draft(folder, output or folder / "turns.csv", names(speakers), chosen)))

@@ -80,7 +80,7 @@ def score_conversations(trained: TrainedHierarchy, test: ConversationData, devic
     if is_voiced:
         calls = completion.with_audio(calls, settings)
     if trained.kind == "text":
-        calls = completion.with_text(calls, settings, device, settings.text.cascade)[0]
+        calls = completion.with_text(calls, settings, settings.text.cascade)[0]
     encoder = trained.encoders[trained.kind]
     stretches = stretches_of(calls, {trained.kind: encoder}, settings)
     turns, found = [turn for call in calls for turn in call.labelled], trained.acts(stretches, device)

@@ -15,7 +15,8 @@ from earwise.apps.server.queries import Threshold, with_threshold
 from earwise.apps.server.service import Refusal, Service
 from earwise.audio import decoding
 from earwise.audio.segments import MAX_TURN_SECONDS, Segment
-from earwise.conversations.model import Conversation, ConversationModel
+from earwise.conversations.conversation import Conversation
+from earwise.conversations.model import ConversationModel
 from earwise.conversations.results import Call, Turn
 from earwise.core.documents import Record
 from earwise.core.labels import names

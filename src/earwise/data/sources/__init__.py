@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar, Literal, TypeVar
 
-from earwise.audio.decoding import SUFFIXES
+from earwise.audio.decoding import SUFFIXES, files_in
 from earwise.core.errors import SourceError, some
-from earwise.data.sources import fluent, harper_valley, recordings, table, turns
+from earwise.data.sources import acts_file, fluent, harper_valley, recordings, table, turns
+from earwise.data.sources.acts_file import ActsFile
 from earwise.data.sources.recordings import Recording
 from earwise.data.sources.turns import LabelledCall
 from earwise.grammar import combinations
@@ -37,10 +38,13 @@ class CommandData:
 class ConversationData:
     job: ClassVar[Literal["conversations"]] = "conversations"
     calls: list[LabelledCall]
+    acts_file: ActsFile | None = None
+    recordings: Sequence[Path] = ()  # folders and files of calls with no labels
+    speakers: list[str] | None = None  # of the recordings' channels or files
 
     @property
     def language(self) -> str | None:
-        return _shared_language(self.calls)
+        return (self.acts_file and self.acts_file.language) or _shared_language(self.calls)
 
 
 def read(
@@ -51,12 +55,18 @@ def read(
 ) -> CommandData | ConversationData:
     if not sources:
         raise SourceError("There is no source to read.")
-    commands_files, recorded, calls = [], [], []
-    for path in dict.fromkeys(map(Path, sources)):
+    paths = list(dict.fromkeys(map(Path, sources)))
+    acts_files = [path for path in paths if acts_file.is_acts_file(path)]
+    commands_files, recorded, calls, raw_calls = [], [], [], []
+    for path in (path for path in paths if path not in acts_files):
         if not path.exists():
             raise SourceError(f"{path}: there is no such file or folder.")
         if harper_valley.data_folder(path):
             calls += harper_valley.read(path)
+        elif acts_files and (path.is_dir() or path.suffix.lower() in SUFFIXES):
+            if path.is_dir() and not files_in(path):
+                raise SourceError(f"{path}: there are no audio files in it.")
+            raw_calls.append(path)
         elif fluent.is_corpus(path):
             recorded += fluent.read(path)
         elif path.is_dir():
@@ -73,13 +83,17 @@ def read(
             )
         else:
             recorded += recordings.from_table(found, slots, known_slots)
-    if calls and (recorded or commands_files):
+    if (calls or acts_files) and (recorded or commands_files):
+        one = calls[0].source if calls else acts_files[0]
         other = commands_files[0] if commands_files else recorded[0].source
-        raise SourceError(
-            f"{calls[0].source} holds conversations and {other} commands. A model does one job."
-        )
+        hint = " To learn from calls with no labels, add an acts file." * bool(other.is_dir())
+        raise SourceError(f"{one} holds conversations and {other} commands. A model does one job.{hint}")
+    calls = turns.with_one_spelling(calls)
+    if acts_files:
+        file = acts_file.read(acts_files, language, calls)
+        return ConversationData(acts_file.spelled_as_in(file, calls), file, raw_calls)
     if calls:
-        return ConversationData(turns.with_one_spelling(calls))
+        return ConversationData(calls)
     grammar, recorded = None, recordings.with_one_spelling(recorded)
     if commands_files:
         from earwise.grammar.syntaxes import commands_file  # Tables are read sooner without hassil.

@@ -30,6 +30,14 @@ class _Turn(BaseModel):
     dialog_acts: list[str]
 
 
+class _Task(BaseModel):
+    task_type: str
+
+
+class _Metadata(BaseModel):
+    tasks: list[_Task] = []
+
+
 class _Split(BaseModel):
     test: set[str] = Field(alias="test_dialos_ids")  # So spelled in the corpus.
     valid: set[str] = Field(alias="val_dialos_ids")
@@ -89,7 +97,10 @@ def _call(path: Path, data: Path, source: Path) -> LabelledCall:
         turns.append(turn)
     if not turns:
         raise SourceError(f"{path}: the call has no turns. Remove the file.")
-    return LabelledCall(path.stem, source, tuple(turns), language="en")
+    metadata = data / "metadata" / path.name
+    tasks = _parse(_Metadata, metadata).tasks if metadata.is_file() else []
+    reason = tasks[0].task_type if tasks else None
+    return LabelledCall(path.stem, source, tuple(turns), language="en", reason=reason)
 
 
 def _parse(kind: type[T], path: Path) -> T:

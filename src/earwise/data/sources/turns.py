@@ -5,6 +5,7 @@ import itertools
 import logging
 import re
 from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from functools import cached_property
@@ -19,6 +20,7 @@ from earwise.data.sources.table import Row, Table
 log = logging.getLogger(__name__)
 
 NO_ACT = "no-act"  # An empty cell, by contrast, is a turn that nobody has labelled.
+NO_REASON = "no-reason"  # The same for a call.
 COLUMNS = ("conversation", "speaker", "path", "channel", "start", "end", "text", "acts")
 
 # The commas of an act such as "inform(food, price)" are part of its name.
@@ -31,6 +33,10 @@ _TIME = re.compile(r"(?:(?:(\d+):)?(\d+):)?(-?\d*[.,]?\d+(?:e[-+]?\d+)?)\s*s?")
 @dataclass(frozen=True)
 class LabelledTurn(Segment):
     acts: tuple[str, ...] | None = None  # None where it is unlabelled
+    # Training fills in the rest.
+    guessed_acts: frozenset[str] = frozenset()  # whose presence or absence is the built model's guess
+    unknown_acts: frozenset[str] = frozenset()  # of which nothing is known
+    gives_reason: bool = False  # whether it says why the call was made
 
 
 @dataclass(frozen=True)
@@ -40,6 +46,7 @@ class LabelledCall:
     turns: tuple[LabelledTurn, ...]
     split: str | None = None
     language: str | None = None
+    reason: str | None = None  # None where it is unlabelled, and NO_REASON where there is none
 
     @cached_property
     def labelled(self) -> list[LabelledTurn]:
@@ -78,6 +85,7 @@ def from_table(table: Table) -> list[LabelledCall]:
             table.path,
             _in_order([_turn(row, table) for row in call_rows]),
             _split(call_rows),
+            reason=_reason(call_rows),
         )
         for call_rows in rows.values()
     ]
@@ -86,16 +94,28 @@ def from_table(table: Table) -> list[LabelledCall]:
 
 
 def with_one_spelling(calls: list[LabelledCall]) -> list[LabelledCall]:
-    """Give acts and speakers that are only typed differently their most common spelling."""
+    """Give acts, reasons and speakers that are only typed differently their most common spelling."""
     turns = [turn for call in calls for turn in call.turns]
     acts = _usual(Counter(act for turn in turns for act in turn.acts or ()))
     speakers = _usual(Counter(turn.speaker for turn in turns if turn.speaker))
+    reasons = _usual(Counter(call.reason for call in calls if call.reason))
 
     def respelled(turn: LabelledTurn) -> LabelledTurn:
         usual_acts = turn.acts and tuple(dict.fromkeys(acts[loosely(act)] for act in turn.acts))
         return replace(turn, acts=usual_acts, speaker=turn.speaker and speakers[loosely(turn.speaker)])
 
-    return [replace(call, turns=tuple(map(respelled, call.turns))) for call in calls]
+    return [
+        replace(call, turns=tuple(map(respelled, call.turns)), reason=call.reason and reasons[loosely(call.reason)])
+        for call in calls
+    ]
+
+
+def all_turns(calls: Iterable[LabelledCall]) -> list[LabelledTurn]:
+    return [turn for call in calls for turn in call.turns]
+
+
+def with_turns(calls: Iterable[LabelledCall], changed: Mapping[LabelledTurn, LabelledTurn]) -> list[LabelledCall]:
+    return [replace(call, turns=tuple(changed.get(turn, turn) for turn in call.turns)) for call in calls]
 
 
 def digest(path: Path) -> str:
@@ -108,14 +128,16 @@ def _usual(counts: Counter[str]) -> dict[str, str]:
 
 
 def _check_columns(table: Table) -> None:
-    known = [*COLUMNS, "split"]
+    known = [*COLUMNS, "split", "reason"]
     absent = [column for column in known if column not in table.columns]
     useful = [
         column for column in absent if "path" not in absent or column not in ("start", "end", "channel")
     ]
     others = [name for column, name in table.columns.items() if column not in known]
     for name in others:
-        if close := get_close_matches(fold(name), useful, n=1, cutoff=0.65):
+        # "region" and "person" are as near to "reason" as a slip of the hand, so that one must be nearer.
+        likely = [column for column in useful if column != "reason" or "reason" in fold(name)]
+        if close := get_close_matches(fold(name), likely, n=1, cutoff=0.65):
             raise SourceError(f"{table.path}: should the column '{name}' be '{close[0]}'? If not, rename it.")
     if others:
         log.info("%s: these columns are not used: %s.", table.path, some(others))
@@ -189,6 +211,18 @@ def _split(rows: list[Row]) -> str | None:
         if split != stated[0][1]:
             raise SourceError(f"{row.place}: the call is in both {stated[0][1]} and {split}. Put it in one.")
     return stated[0][1] if stated else None
+
+
+def _reason(rows: list[Row]) -> str | None:
+    """It may be on any of the call's rows, or on all."""
+    stated = [row for row in rows if row["reason"]]
+    for row in stated:
+        row.check_labels("reason")
+        if loosely(row["reason"]) != loosely(first := stated[0]["reason"]):
+            raise SourceError(f"{row.place}: the call's reason is both '{first}' and '{row['reason']}'. Keep one.")
+    if not stated:
+        return None
+    return NO_REASON if letters(stated[0]["reason"]) == letters(NO_REASON) else stated[0]["reason"]
 
 
 def _in_order(turns: list[LabelledTurn]) -> tuple[LabelledTurn, ...]:

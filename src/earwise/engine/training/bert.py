@@ -8,13 +8,9 @@ from torch import Tensor, nn
 
 from earwise.core import hub
 from earwise.core.errors import SettingsError
-from earwise.core.settings import Text, primary
+from earwise.core.settings import Text
 from earwise.engine.training.pretrained import load_pretrained
 from earwise.engine.training.whisper import Layers
-
-ENGLISH, MULTILINGUAL = (
-    f"sentence-transformers/{name}" for name in ("all-MiniLM-L6-v2", "paraphrase-multilingual-MiniLM-L12-v2")
-)
 
 
 class Frozen(nn.Module):
@@ -26,10 +22,6 @@ class Frozen(nn.Module):
 
     def forward(self, tokens: Tensor) -> Tensor:
         return self.layers(self.embeddings(tokens, token_type_ids=torch.zeros_like(tokens)), None)[0]
-
-
-def default_name(language: str | None) -> str:
-    return ENGLISH if primary(language or "") == "en" else MULTILINGUAL
 
 
 def checkpoint(name: str) -> tuple[Path, transformers.PretrainedConfig]:

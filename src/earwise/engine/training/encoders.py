@@ -12,6 +12,7 @@ from earwise.core import hub, plugins
 from earwise.core.cache import Cache
 from earwise.core.errors import SettingsError
 from earwise.core.settings import Encoder, Pretrained, Settings
+from earwise.engine import sentence_checkpoint
 from earwise.engine.description import Features, TextFeatures
 from earwise.engine.recognisers import pretrained
 from earwise.engine.training import bert, export, scratch, whisper
@@ -70,7 +71,7 @@ def speech(settings: Settings) -> SplitEncoder:
 
 def text(settings: Settings) -> SplitEncoder:
     options = settings.text
-    folder, config = bert.checkpoint(options.name or bert.default_name(settings.language))
+    folder, config = bert.checkpoint(options.name or sentence_checkpoint.default_name(settings.language))
     frozen, tuned = bert.load(folder, options)
     graph = _graph(frozen, _key(folder, options), settings.int8, tokens=torch.full((1, 11), 5))
     # RoBERTa spends two positions on padding.

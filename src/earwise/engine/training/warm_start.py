@@ -14,7 +14,8 @@ from earwise.core.settings import Job, Settings
 from earwise.engine import description
 from earwise.engine.folder import Folder
 from earwise.engine.recognisers import pretrained
-from earwise.engine.training import bert, encoders
+from earwise.engine.sentence_checkpoint import default_name
+from earwise.engine.training import encoders
 
 log = logging.getLogger(__name__)
 
@@ -118,7 +119,7 @@ def _check_same_encoder(about: description.Description, settings: Settings, kind
 def _pretrained(section: dict[str, Any], language: str | None, kind: str) -> dict[str, Any]:
     """An encoder's settings with the defaults spelled out, and without the folder that holds it."""
     name = section["name"]
-    name = pretrained.full_name(name, language) if kind == "speech" else name or bert.default_name(language)
+    name = pretrained.full_name(name, language) if kind == "speech" else name or default_name(language)
     return section | {"name": Path(name).name, "layers": section["layers"] or "all"}
 
 

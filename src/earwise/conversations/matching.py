@@ -1,0 +1,142 @@
+"""Scores a turn's text against example sentences. This is how a built model understands calls.
+
+A phrase counts for an act if it is near one of the act's examples, and no rival explains it much better. The
+rivals are the other acts, and the everyday sentences of calls that no act of the user resembles.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from pydantic import BaseModel
+
+from earwise.conversations import phrases
+from earwise.engine.sentence_encoder import SentenceEncoder
+
+EXAMPLES = "examples.json"  # its role in a model folder
+
+# All are cosine similarities, or differences of them.
+KIN = 0.55  # An act takes over the everyday group that is nearest to an example of its own, from this near.
+ACT_FLOOR = 0.52  # that a phrase must reach with one of the act's own examples
+PLACED_FLOOR = 0.27  # the same for an opening or a closing, whose wordings differ most and mean the same
+ACT_MATCH = 0.5  # that it must reach with those, or with the groups that the act took over
+ACT_SLACK = 0.05  # by which a rival may be nearer
+OUT_OF_PLACE = 0.25  # the cost of a greeting late in the call, or of a farewell at its start
+REASON_FLOOR, REASON_SLACK = 0.52, 0.05
+FEW_WORDS, FEW_WORDS_COST = 3, 0.1  # A phrase such as "my savings account" names a topic, and no reason.
+SLOPE = 20  # log-odds for each unit of similarity
+ROLE_SLOPE = 15
+LONGER_RIVAL = 0.05  # A rival also counts, less this, in a longer phrase that holds the phrase.
+KIN_WORDS = 3  # of the example, or half of them, for which that group must be the nearest
+LATE_REASON = 0.025  # People say why they call at the start, and what they say later is more often a detail.
+
+
+class Group(BaseModel):
+    """Sentences that mean one thing."""
+
+    kind: Literal["act", "reason", "everyday"]
+    name: str
+    roles: list[str] = []  # who says them; by default, anyone
+    place: Literal["start", "end", "anywhere"] | None = None
+    examples: list[str]
+
+
+@dataclass(frozen=True)
+class Match:
+    """How near a turn comes to each act and reason, at the start of a call (row 0) and later (row 1)."""
+
+    acts: np.ndarray  # log-odds [2, acts]
+    reasons: np.ndarray  # log-odds [2, reasons]
+    roles: np.ndarray  # log-likelihoods [roles]
+
+
+class Matcher:
+    def __init__(self, groups: Sequence[Group], roles: Sequence[str], encoder: SentenceEncoder) -> None:
+        self._encoder = encoder
+        texts = [_wordings(group) for group in groups]
+        self._examples = encoder([text for group_texts in texts for text in group_texts])
+        self._starts = np.cumsum([0, *map(len, texts)])
+        kinds = np.array([group.kind for group in groups])
+        self._acts, self._reasons = np.flatnonzero(kinds == "act"), np.flatnonzero(kinds == "reason")
+        self._is_everyday = kinds == "everyday"
+        self._says = np.array(
+            [[role in group.roles or not group.roles for group in groups] for role in roles], bool
+        ).reshape(len(roles), len(groups))
+        places = np.array([group.place or "anywhere" for group in groups])
+        self._kin = np.eye(len(groups), dtype=bool)
+        for act in self._acts:
+            speaks_alike = [not g.roles or not groups[act].roles or g.roles == groups[act].roles for g in groups]
+            by_example = [self._by_word(text) * (self._is_everyday & speaks_alike) for text in texts[act]]
+            places[act] = groups[act].place or _usual_place(by_example, places)
+            is_in_place = (places == places[act]) | (places[act] == "anywhere")
+            for near in (near * is_in_place for near in by_example):
+                counts = np.bincount(near.argmax(axis=1)[near.max(axis=1) >= KIN], minlength=len(groups))
+                self._kin[act] |= counts >= min(KIN_WORDS, len(near) / 2)
+        self._floors = np.where(places == "anywhere", ACT_FLOOR, PLACED_FLOOR)
+        self._costs = OUT_OF_PLACE * np.array([places == "end", places == "start"])
+
+    def __call__(self, text: str) -> Match | None:
+        """None if the text has no words."""
+        found = phrases.find(text)
+        if not found.texts:
+            return None
+        near = self._near(self._encoder(found.texts))
+        starts, ends = found.bounds.T
+        holders = (near[(starts <= start) & (ends >= end)] for start, end in found.bounds)
+        around = np.maximum(near, np.stack([rows.max(axis=0) for rows in holders]) - LONGER_RIVAL)
+        acts = np.stack([self._act_margins(near - cost, around - cost) for cost in self._costs])
+        reasons = self._reason_margins(near, ends - starts) - np.array([[0], [LATE_REASON]])
+        return Match(SLOPE * acts, SLOPE * reasons, self._role_evidence(near, found))
+
+    def _near(self, vectors: np.ndarray) -> np.ndarray:
+        """The similarity to the nearest example of each group: [vectors, groups]."""
+        # Unlike `@`, this does not use BLAS, which would keep every core spinning.
+        similarities = np.einsum("vw,ew->ve", vectors, self._examples)
+        return np.maximum.reduceat(similarities, self._starts[:-1], axis=1)
+
+    def _by_word(self, example: str) -> np.ndarray:
+        found = phrases.find(example)
+        if not found.texts:
+            return np.zeros((1, len(self._is_everyday)))
+        return found.best_by_word(self._near(self._encoder(found.texts)))
+
+    def _act_margins(self, near: np.ndarray, around: np.ndarray) -> np.ndarray:
+        """By how much the best phrase passes the hardest of an act's three conditions: [acts]."""
+        margins = []
+        for act in self._acts:
+            is_rival = ~self._kin[act]
+            is_rival[self._reasons] = False  # A request may also give the reason.
+            with_kin, rival = near[:, self._kin[act]].max(axis=1), around[:, is_rival].max(axis=1)
+            conditions = near[:, act] - self._floors[act], with_kin - ACT_MATCH, with_kin - rival + ACT_SLACK
+            margins.append(np.min(conditions, axis=0).max())
+        return np.array(margins)
+
+    def _reason_margins(self, near: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+        rival = near[:, self._is_everyday].max(axis=1, keepdims=True)
+        floors = REASON_FLOOR + FEW_WORDS_COST * (lengths[:, None] <= FEW_WORDS)
+        return (near[:, self._reasons] - np.maximum(floors, rival - REASON_SLACK)).max(axis=0)
+
+    def _role_evidence(self, near: np.ndarray, found: phrases.Phrases) -> np.ndarray:
+        """Each word takes the best match that a role has among the phrases which hold it."""
+        by_role = np.where(self._says, found.best_by_word(near)[:, None], 0).max(axis=2)  # [words, roles]
+        return ROLE_SLOPE * by_role.sum(axis=0) / np.sqrt(4 * len(by_role))
+
+
+def _usual_place(by_example: list[np.ndarray], places: np.ndarray) -> str:
+    """The place of the groups that best match an act's words. Each example has similarities [words, groups]."""
+    fits = {
+        place: np.mean([near[:, places == place].max(axis=1).mean() for near in by_example])
+        for place in ("anywhere", "start", "end")
+    }
+    best = max(fits, key=fits.__getitem__)
+    return best if fits[best] >= KIN else "anywhere"
+
+
+def _wordings(group: Group) -> list[str]:
+    """Each example whole, and each of its sentences that is long enough to mean the same alone."""
+    texts = []
+    for example in group.examples:
+        sentences = phrases.sentences_of(example)
+        texts += [phrases.words_of(example) or [example], *(words for words in sentences if len(words) >= 3)]
+    return list(dict.fromkeys(" ".join(words) for words in texts))
