@@ -62,6 +62,7 @@ def train(
         data = replace(data, speakers=list(speakers) if speakers else None)
         # The default leans towards giving an act, which suits noisy labels, and would let omissions pass.
         implied["threshold"] = None if any(call.labelled for call in data.calls) else 0.5
+        implied |= {"language": data.language or "en", "conversation": {"skipped_turns": 0.25}}
     elif speakers:
         raise SettingsError("--speakers is for recordings of calls beside an acts file, and there is none.")
     chosen = settings.resolve(preset, implied, config, options, job=data.job)

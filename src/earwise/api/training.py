@@ -18,13 +18,14 @@ from earwise.engine.training.run import started
 log = logging.getLogger(__name__)
 
 JOBS: dict[str, Any] = {"commands": commands, "conversations": conversations}
+LEARNERS: dict[str, Any] = {"commands": commands.learn, "conversations": conversations.learn_with_head}
 
 
 def train(sources: CommandData | ConversationData, output: Path, settings: Settings) -> Model:
     """Of several processes, the first writes the model, and the others exit once it is learned."""
     began, job = time.monotonic(), JOBS[sources.job]
     with started(settings) as accelerator:
-        learned = job.learn(sources, settings, accelerator)
+        learned = LEARNERS[sources.job](sources, settings, accelerator)
         is_first = accelerator.is_main_process
         accelerator.end_training()
         if not is_first:

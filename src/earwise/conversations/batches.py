@@ -55,7 +55,7 @@ class Batcher:
     acts: list[str]
     roles: list[str]
     kinds: list[str]  # speech, text or both
-    varied: bool = False  # Draw a version of each turn, drop frames, and hide the speakers of some calls.
+    varied: bool = False  # Draw a version of each turn, drop frames and turns, and hide the speakers of some calls.
 
     def data(self, stretches: list[Stretch]) -> trainer.Data:
         def collate(batch: Sequence[int]) -> tuple[WindowBatch]:
@@ -63,7 +63,7 @@ class Batcher:
 
         key = stable_hash(
             [
-                (turn.acts, turn.speaker, [frames[index] for frames in stretch.frames.values()])
+                (turn.acts, turn.act_weights, turn.speaker, [frames[index] for frames in stretch.frames.values()])
                 for stretch in stretches
                 for index, turn in enumerate(stretch.call.turns)
                 if stretch.current[0] - self.size.history <= index <= stretch.current[-1]
@@ -73,28 +73,39 @@ class Batcher:
 
     def __call__(self, stretches: Sequence[Stretch]) -> WindowBatch:
         numbers: dict[tuple[int, int], int] = {}
-        windows, who, wording, targets, size = [], [], [], [], self.size.history + 1
+        windows, who, wording, targets, weights, size = [], [], [], [], [], self.size.history + 1
         for position, stretch in enumerate(stretches):
             turns = stretch.call.turns
             draw = float(torch.rand(())) if self.varied else 1
             roles = self.roles if draw >= self.size.hidden_speakers else []
             is_mono = draw < self.size.hidden_speakers / 2
-            for current in stretch.current:
-                seen = range(max(current + 1 - size, 0), current + 1)
+            kept = self._kept(stretch)
+            for current in sorted(set(stretch.current) & set(kept)):
+                seen = kept[: kept.index(current) + 1][-size:]
                 window = [numbers.setdefault((position, index), len(numbers)) for index in seen]
                 windows.append([-1] * (size - len(window)) + window)
                 who.append(who_speaks([None if is_mono else turns[n].speaker for n in seen], roles, size))
                 wording.append(stable_hash(letters(turns[current].text or "")) >> 1)
                 targets.append([act in (turns[current].acts or ()) for act in self.acts])
+                doubted = dict(turns[current].act_weights)
+                weights.append([doubted.get(act, 1.0) for act in self.acts])
         inputs = {
-            kind: _in_groups(
+            kind: in_groups(
                 [self._frames(stretches[position].frames[kind][index], kind) for position, index in numbers]
             )
             for kind in self.kinds
         }
         codes = torch.from_numpy(np.stack(who, axis=1))
-        acts = torch.tensor(targets).float()
-        return WindowBatch(inputs, torch.tensor(windows), codes[0], codes[1], torch.tensor(wording), acts)
+        labels = torch.tensor(wording), torch.tensor(targets).float(), torch.tensor(weights)
+        return WindowBatch(inputs, torch.tensor(windows), codes[0], codes[1], *labels)
+
+    def _kept(self, stretch: Stretch) -> list[int]:
+        """The turns that the stretch can see. Some are skipped, so that no act is learned by its place alone."""
+        turns = range(max(stretch.current[0] - self.size.history, 0), stretch.current[-1] + 1)
+        if not self.varied or not self.size.skipped_turns:
+            return list(turns)
+        kept = list(itertools.compress(turns, torch.rand(len(turns)) >= self.size.skipped_turns))
+        return kept if set(kept) & set(stretch.current) else list(turns)
 
     def _frames(self, versions: list[Frames], kind: str) -> Tensor:
         if not self.varied or kind == "text":
@@ -103,7 +114,7 @@ class Batcher:
         return drop_frame(torch.from_numpy(chosen.load()), self.size.drop_frame)
 
 
-def _in_groups(turns: list[Tensor]) -> tuple[list[tuple[Tensor, Tensor]], Tensor]:
+def in_groups(turns: list[Tensor]) -> tuple[list[tuple[Tensor, Tensor]], Tensor]:
     order = sorted(range(len(turns)), key=lambda index: len(turns[index]))
     groups: list[list[Tensor]] = []
     for index in order:

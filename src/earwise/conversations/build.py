@@ -1,5 +1,6 @@
 """Makes a conversations model from an acts file, a pretrained recogniser and a sentence encoder."""
 
+from collections.abc import Collection
 from pathlib import Path
 
 import numpy as np
@@ -12,14 +13,15 @@ from earwise.core.errors import SettingsError
 from earwise.core.labels import loosely
 from earwise.core.settings import Settings
 from earwise.data.sources import acts_file
-from earwise.data.sources.acts_file import ActsFile
-from earwise.engine import description, sentence_checkpoint, sentence_encoder, transcriber
+from earwise.data.sources.acts_file import Act, ActsFile
+from earwise.engine import description, sentence_checkpoint, transcriber
 from earwise.engine.folder import Contents
 from earwise.engine.sentence_encoder import SentenceEncoder
 from earwise.engine.thresholds import Thresholds
 
 EVERYDAY = Path(__file__).with_name("everyday.yaml")
-DEFAULTS = {"language": "en", "threshold": 0.5}  # A match's score is 0.5 where it just counts.
+THRESHOLD = 0.5  # A match has this score where it just counts.
+DEFAULTS = {"language": "en", "threshold": THRESHOLD}
 SIDES = AGENT, CALLER = "agent", "caller"
 _SIDE_OF_NAME = dict.fromkeys([AGENT, "operator", "adviser", "advisor", "rep", "staff"], AGENT) | dict.fromkeys(
     [CALLER, "customer", "client", "patient", "user", "member", "guest"], CALLER
@@ -35,10 +37,7 @@ def build(file: ActsFile, settings: Settings) -> tuple[description.Description, 
     thresholds = Thresholds(list(acts), settings.threshold, {}).changed(None, settings.thresholds)
     name = settings.text.name or sentence_checkpoint.default_name(settings.language)
     text_files, recogniser = sentence_checkpoint.files(name, settings.int8), transcriber.pretrained_for(settings)
-    encoder = SentenceEncoder(
-        text_files[sentence_encoder.GRAPH], text_files[sentence_encoder.TOKENIZER].read_bytes(), 1
-    )
-    sides = _sides(file, encoder)
+    sides = _sides(file, sentence_checkpoint.encoder(name, settings.int8))
     groups = [
         *(
             Group(kind="act", name=name, roles=[act.speaker] if act.speaker else [], place=act.place, examples=act.examples)
@@ -56,8 +55,9 @@ def build(file: ActsFile, settings: Settings) -> tuple[description.Description, 
         history=0,
         tuned_thresholds={},
         reasons=list(reasons),
-        checks={name: check for name, check in checks_of(file).items() if check.act in acts},
+        checks=checks_of(file, acts),
         recogniser=recogniser.layout,
+        tells_roles=True,
     )
     about = description.Description(
         language=settings.language,
@@ -70,8 +70,13 @@ def build(file: ActsFile, settings: Settings) -> tuple[description.Description, 
     return about, {**recogniser.files, **text_files, matching.EXAMPLES: GROUPS.dump_json(groups)}
 
 
-def checks_of(file: ActsFile) -> dict[str, description.Check]:
-    return {name: description.Check(act=check.act, speaker=check.speaker) for name, check in file.checks.items()}
+def checks_of(file: ActsFile, acts: Collection[str]) -> dict[str, description.Check]:
+    """Those of the acts. A check that names no speaker takes its act's."""
+    return {
+        name: description.Check(act=check.act, speaker=check.speaker or file.acts.get(check.act, Act()).speaker)
+        for name, check in file.checks.items()
+        if check.act in acts
+    }
 
 
 def _everyday(sides: dict[str, str]) -> list[Group]:

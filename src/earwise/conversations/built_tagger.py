@@ -14,8 +14,10 @@ from earwise.engine.sentence_encoder import SentenceEncoder
 from earwise.engine.transcriber import Transcriber
 
 GROUPS = TypeAdapter(list[Group])
-OPENING_CHANGES = 2  # The start of a call is over once the speaker has changed this often.
-FEWEST_WORDS = 3  # A shorter turn, such as "hello", changes no speaker.
+# A call leaves its opening by two signs: the speaker has changed twice, and the caller has stated a need. Six
+# changes stand in for a need that was not recognised.
+OPENING_CHANGES, MOST_OPENING_CHANGES = 2, 6
+FEWEST_WORDS = 3  # Until a need is stated, a shorter turn, such as "hello", changes no speaker.
 
 
 class BuiltTagger(Tagger):
@@ -29,6 +31,7 @@ class BuiltTagger(Tagger):
         self._matcher = Matcher(groups, job.roles, self.encoder)
         self._transcriber = Transcriber(folder, job.recogniser, threads)
         self.speakers = [group.roles for group in groups if group.kind == "act"]  # of each act
+        self.callers = {role for group in groups if group.name == matching.NEED for role in group.roles}
         if (len(self.speakers), sum(g.kind == "reason" for g in groups)) != (len(job.acts), len(job.reasons)):
             raise ValueError("the examples are for other acts or reasons")
 
@@ -44,19 +47,21 @@ class BuiltTagger(Tagger):
 
 
 class _Progress(Context):
-    """Knows only whether the call is still at its start."""
+    """Knows only the stage that the call has reached."""
 
     def __init__(self, tagger: BuiltTagger) -> None:
-        self._tagger, self._changes = tagger, -1
+        self._tagger, self._changes, self._has_need = tagger, -1, False
         self._last_speaker: str | None = None
 
     def add(self, encoded: Encoded, speaker: str | None, role: str | None) -> Logits:
         job, match = self._tagger.job, encoded.content
         if match is None:
             return Logits(np.full(len(job.acts), -np.inf), np.full(len(job.reasons), -np.inf))
-        if len(phrases.words_of(encoded.text or "")) >= FEWEST_WORDS:
+        if self._has_need or len(phrases.words_of(encoded.text or "")) >= FEWEST_WORDS:
             self._changes += speaker is None or speaker != self._last_speaker
             self._last_speaker = speaker
-        stage = int(self._changes >= OPENING_CHANGES)
+        signs = (self._changes >= OPENING_CHANGES) + (self._has_need or self._changes >= MOST_OPENING_CHANGES)
+        stage = matching.STAGES[signs]
+        self._has_need |= match.states_need and (role is None or role in self._tagger.callers)
         may_say = [not roles or role is None or role in roles for roles in self._tagger.speakers]
         return Logits(np.where(may_say, match.acts[stage], -np.inf), match.reasons[stage])

@@ -5,8 +5,7 @@ language: en
 acts:
   hello:
     place: start
-    examples: [Hello., Hi., Hi there., Good morning., Good afternoon., Good evening., "Hello, can you hear me?",
-      "Hello, this is the bank.", "Hello, this is customer service.", "Hello, my name is Sam."]
+    examples: [Hello., Hi., Hi there., Good morning., Good afternoon., Good evening., "Hello, can you hear me?"]
   name the business:
     speaker: agent
     place: start
@@ -19,7 +18,6 @@ acts:
       - Good afternoon, Riverside Clinic.
       - Thanks for calling the help desk, this is Maria.
       - Hello, this is the front office, my name is Tom.
-      - Hello, this is the bank.
       - Hi, this is Green Hill Credit Union.
       - Hello, this is National Telecom, my name is Laura.
   give a name:
@@ -37,7 +35,7 @@ acts:
   mention the recording:
     speaker: agent
     examples: [This call may be recorded for quality and training purposes., Our calls are monitored.]
-  state a need:
+  state a need:  # matching.py knows this group by its name.
     speaker: caller
     examples:
       - I would like to make a change.
@@ -57,7 +55,7 @@ acts:
   agree to help:
     speaker: agent
     examples: ["Sure, I can help you with that.", I'd be happy to help with that., I can do that for you.,
-      I can help you with that.,
+      "Sure, can help you with that.",
       Let me take care of that., "No problem, we can sort that out."]
   ask who it is:
     speaker: agent

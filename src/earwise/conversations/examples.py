@@ -6,14 +6,14 @@ from collections import Counter, deque
 from functools import partial
 
 from earwise.audio import segments
-from earwise.conversations.completion import all_turns, sounds_of
+from earwise.conversations.completion import sounds_of
 from earwise.core.cache import Cache
 from earwise.core.errors import SourceError, some
 from earwise.core.graph import Graph
 from earwise.core.labels import fold
 from earwise.core.progress import track
 from earwise.core.settings import Settings
-from earwise.data.sources.turns import LabelledCall
+from earwise.data.sources.turns import LabelledCall, all_turns
 from earwise.data.splits import hold_out
 from earwise.engine.description import TextFeatures
 from earwise.engine.frontend import TextFrontend
@@ -42,7 +42,7 @@ def split(calls: list[LabelledCall], settings: Settings) -> tuple[list[LabelledC
     places = some(dict.fromkeys(call.source for call in calls))
     usable = [call for call in calls if call.split != "test" and call.labelled]
     if not any(call.acts for call in usable):
-        raise SourceError(f"{places}: no turn to train on has an act. Fill in the 'acts' column.")
+        raise SourceError(f"{places}: no turn to train on has an act. Fill in the 'acts' column, or add an acts file.")
     if bare := [call.name for call in calls if call.split != "test" and not call.labelled]:
         log.warning("These calls have no labelled turn, and are left out: %s.", some(bare))
     # A call may be listed twice under two names. Then test wins over valid, and valid over train.
@@ -73,7 +73,7 @@ def roles(calls: list[LabelledCall]) -> list[str]:
     """
     counts = Counter(name for call in calls for name in {turn.speaker for turn in call.turns} if name)
     common = (name for name, count in counts.items() if count >= ROLE_SHARE * len(calls))
-    return sorted(name for name in common if not re.fullmatch(r"(channel|file) \d+", fold(name)))
+    return sorted(name for name in common if not segments.is_placeholder(name))
 
 
 def written_language(calls: list[LabelledCall]) -> str | None:

@@ -16,11 +16,15 @@ from earwise.engine.sentence_encoder import SentenceEncoder
 
 EXAMPLES = "examples.json"  # its role in a model folder
 
+NEED = "state a need"  # the everyday group that stands for a reason of any kind
+STAGES = OPENING, BETWEEN, BUSINESS = range(3)  # of a call
+
 # All are cosine similarities, or differences of them.
 KIN = 0.55  # An act takes over the everyday group that is nearest to an example of its own, from this near.
+KIN_SLACK = 0.05  # It also takes over those that are less near by this.
 ACT_FLOOR = 0.52  # that a phrase must reach with one of the act's own examples
 PLACED_FLOOR = 0.27  # the same for an opening or a closing, whose wordings differ most and mean the same
-ACT_MATCH = 0.5  # that it must reach with those, or with the groups that the act took over
+PLACED_MATCH = 0.58  # that such a phrase must reach with those, or with the groups that the act took over
 ACT_SLACK = 0.05  # by which a rival may be nearer
 OUT_OF_PLACE = 0.25  # the cost of a greeting late in the call, or of a farewell at its start
 REASON_FLOOR, REASON_SLACK = 0.52, 0.05
@@ -28,8 +32,9 @@ FEW_WORDS, FEW_WORDS_COST = 3, 0.1  # A phrase such as "my savings account" name
 SLOPE = 20  # log-odds for each unit of similarity
 ROLE_SLOPE = 15
 LONGER_RIVAL = 0.05  # A rival also counts, less this, in a longer phrase that holds the phrase.
-KIN_WORDS = 3  # of the example, or half of them, for which that group must be the nearest
-LATE_REASON = 0.025  # People say why they call at the start, and what they say later is more often a detail.
+KIN_WORDS = 2  # of the example, or half of them, for which that group must be the nearest
+# By stage. People say why they call at the start, and what they say later is more often a detail.
+LATE_REASON = np.array([[0], [0.025], [0.06]])
 
 
 class Group(BaseModel):
@@ -44,11 +49,12 @@ class Group(BaseModel):
 
 @dataclass(frozen=True)
 class Match:
-    """How near a turn comes to each act and reason, at the start of a call (row 0) and later (row 1)."""
+    """How near a turn comes to each act and reason, at each stage of a call."""
 
-    acts: np.ndarray  # log-odds [2, acts]
-    reasons: np.ndarray  # log-odds [2, reasons]
+    acts: np.ndarray  # log-odds [stages, acts]
+    reasons: np.ndarray  # log-odds [stages, reasons]
     roles: np.ndarray  # log-likelihoods [roles]
+    states_need: bool
 
 
 class Matcher:
@@ -60,6 +66,7 @@ class Matcher:
         kinds = np.array([group.kind for group in groups])
         self._acts, self._reasons = np.flatnonzero(kinds == "act"), np.flatnonzero(kinds == "reason")
         self._is_everyday = kinds == "everyday"
+        self._is_need = np.array([g.kind == "reason" or (g.kind, g.name) == ("everyday", NEED) for g in groups])
         self._says = np.array(
             [[role in group.roles or not group.roles for group in groups] for role in roles], bool
         ).reshape(len(roles), len(groups))
@@ -71,10 +78,15 @@ class Matcher:
             places[act] = groups[act].place or _usual_place(by_example, places)
             is_in_place = (places == places[act]) | (places[act] == "anywhere")
             for near in (near * is_in_place for near in by_example):
-                counts = np.bincount(near.argmax(axis=1)[near.max(axis=1) >= KIN], minlength=len(groups))
-                self._kin[act] |= counts >= min(KIN_WORDS, len(near) / 2)
+                is_nearest = near >= np.maximum(near.max(axis=1, keepdims=True) - KIN_SLACK, KIN)
+                self._kin[act] |= is_nearest.sum(axis=0) >= min(KIN_WORDS, len(near) / 2)
+        # Acts that took over one group overlap, as "greeting" and "give a name" do. A request may also give
+        # the reason.
+        self._rivals = {act: ~self._kin[:, self._kin[act]].any(axis=1) & (kinds != "reason") for act in self._acts}
         self._floors = np.where(places == "anywhere", ACT_FLOOR, PLACED_FLOOR)
-        self._costs = OUT_OF_PLACE * np.array([places == "end", places == "start"])
+        self._matches = np.where(places == "anywhere", ACT_FLOOR, PLACED_MATCH)
+        self._costs = np.zeros((len(STAGES), len(groups)))
+        self._costs[OPENING, places == "end"] = self._costs[BUSINESS, places == "start"] = OUT_OF_PLACE
 
     def __call__(self, text: str) -> Match | None:
         """None if the text has no words."""
@@ -86,8 +98,9 @@ class Matcher:
         holders = (near[(starts <= start) & (ends >= end)] for start, end in found.bounds)
         around = np.maximum(near, np.stack([rows.max(axis=0) for rows in holders]) - LONGER_RIVAL)
         acts = np.stack([self._act_margins(near - cost, around - cost) for cost in self._costs])
-        reasons = self._reason_margins(near, ends - starts) - np.array([[0], [LATE_REASON]])
-        return Match(SLOPE * acts, SLOPE * reasons, self._role_evidence(near, found))
+        reasons = self._reason_margins(near, ends - starts) - LATE_REASON
+        states_need = bool((self._is_need[around.argmax(axis=1)] & (near.max(axis=1) >= KIN)).any())
+        return Match(SLOPE * acts, SLOPE * reasons, self._role_evidence(near, found), states_need)
 
     def _near(self, vectors: np.ndarray) -> np.ndarray:
         """The similarity to the nearest example of each group: [vectors, groups]."""
@@ -105,11 +118,9 @@ class Matcher:
         """By how much the best phrase passes the hardest of an act's three conditions: [acts]."""
         margins = []
         for act in self._acts:
-            is_rival = ~self._kin[act]
-            is_rival[self._reasons] = False  # A request may also give the reason.
-            with_kin, rival = near[:, self._kin[act]].max(axis=1), around[:, is_rival].max(axis=1)
-            conditions = near[:, act] - self._floors[act], with_kin - ACT_MATCH, with_kin - rival + ACT_SLACK
-            margins.append(np.min(conditions, axis=0).max())
+            with_kin, rival = near[:, self._kin[act]].max(axis=1), around[:, self._rivals[act]].max(axis=1)
+            least = np.maximum(self._matches[act], rival - ACT_SLACK)
+            margins.append(np.minimum(near[:, act] - self._floors[act], with_kin - least).max())
         return np.array(margins)
 
     def _reason_margins(self, near: np.ndarray, lengths: np.ndarray) -> np.ndarray:

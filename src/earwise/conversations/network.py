@@ -113,6 +113,7 @@ class WindowBatch(NamedTuple):
     relations: Tensor
     wording: Tensor  # [batch]
     acts: Tensor  # [batch, acts], 0 or 1
+    weights: Tensor | None = None  # [batch, acts], of each target in the loss
 
 
 class Hierarchy(nn.Module):
@@ -138,10 +139,11 @@ class Hierarchy(nn.Module):
         """The loss. Validation uses squared error, because cross entropy rises long before F1 peaks."""
         if not self.training:
             [kind] = batch.inputs
-            return (self.logits(batch, kind).sigmoid() - batch.acts).square().sum(dim=1).mean()
+            errors = (self.logits(batch, kind).sigmoid() - batch.acts).square()
+            return (errors if batch.weights is None else errors * batch.weights).sum(dim=1).mean()
         u = {kind: self.windows(batch, kind) for kind in batch.inputs}
         logits = (self.conversation(turns, batch.roles, batch.relations).float() for turns in u.values())
-        losses = [F.binary_cross_entropy_with_logits(x, batch.acts, reduction="sum") for x in logits]
+        losses = [F.binary_cross_entropy_with_logits(x, batch.acts, batch.weights, reduction="sum") for x in logits]
         total = torch.stack(losses).sum() / len(batch.acts)
         if len(u) == 2:
             # The text vector is detached, so that the tying losses move only the speech encoder.
@@ -156,6 +158,17 @@ class JointUtterance(nn.ModuleList):
 
     def forward(self, frames: Tensor) -> Tensor:
         return torch.cat([member(frames) for member in self], dim=1)
+
+
+class WithHead(nn.Module):
+    """A turn's vector, and the logits of the turn head."""
+
+    def __init__(self, utterance: JointUtterance, head: nn.Module) -> None:
+        super().__init__()
+        self.utterance, self.head = utterance, head
+
+    def forward(self, frames: Tensor) -> tuple[Tensor, Tensor]:
+        return self.utterance(frames), self.head(frames)
 
 
 class JointConversation(nn.ModuleList):

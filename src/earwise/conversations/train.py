@@ -3,22 +3,22 @@
 import copy
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import torch
 from accelerate import Accelerator
 from accelerate.utils import send_to_device
 
-from earwise.conversations import completion, evaluate, examples
+from earwise.conversations import build, completion, evaluate, examples, teaching, turn_head
 from earwise.conversations.batches import Batcher, Stretch, stretches_of
 from earwise.conversations.calibration import tune_thresholds
 from earwise.conversations.model import ConversationModel
-from earwise.conversations.network import Hierarchy, JointConversation, JointUtterance, UtteranceEncoder
+from earwise.conversations.network import Hierarchy, JointConversation, JointUtterance, UtteranceEncoder, WithHead
 from earwise.conversations.warm_start import load_hierarchy
 from earwise.core.settings import Settings
 from earwise.data.sources import ConversationData
-from earwise.data.sources.turns import LabelledCall
+from earwise.data.sources.turns import NO_REASON, LabelledCall
 from earwise.engine import description
 from earwise.engine.thresholds import Thresholds
 from earwise.engine.training import encoders, export, trainer, warm_start
@@ -39,6 +39,9 @@ class TrainedHierarchy:
     held_out: list[Stretch]
     outcome: trainer.TrainingState
     trial: evaluate.ActScores | None = None
+    taught: Sequence[Stretch] = ()
+    head: turn_head.TurnHead | None = None
+    checks: dict[str, description.Check] = field(default_factory=dict)
 
     @property
     def kind(self) -> str:
@@ -61,9 +64,32 @@ class TrainedHierarchy:
         return [[self.batcher.acts[index] for index in np.flatnonzero(row)] for row in found]
 
 
+def learn_with_head(sources: ConversationData, settings: Settings, accelerator: Accelerator) -> TrainedHierarchy:
+    """All that a saved model needs: the hierarchy, and a turn head if there are roles or reasons to tell."""
+    file, learned = sources.acts_file, learn(sources, settings, accelerator)
+    settings, kind, roles, taught = learned.settings, learned.kind, learned.batcher.roles, list(learned.taught)
+    named = {stretch.call.reason for stretch in taught if stretch.call.reason} - {NO_REASON}
+    reasons = list(dict.fromkeys([*(file.reasons if file else ()), *sorted(named)]))
+    with accelerator.local_main_process_first():
+        if named:  # The turns that give a reason are found by their text.
+            calls = list({id(stretch.call): stretch.call for stretch in taught}.values())
+            written = dict(zip(map(id, calls), completion.with_text(calls, settings, False)[0], strict=True))
+            taught = [replace(stretch, call=written[id(stretch.call)]) for stretch in taught]
+        if file and (spoken := teaching.reason_examples(file)):
+            taught += stretches_of(spoken, {kind: learned.encoders[kind]}, settings)
+    if reasons or len(roles) > 1:
+        learned = replace(learned, head=turn_head.learn(taught, kind, roles, reasons, settings, accelerator))
+    return replace(learned, checks=build.checks_of(file, learned.batcher.acts) if file else {})
+
+
 def learn(sources: ConversationData, settings: Settings, accelerator: Accelerator) -> TrainedHierarchy:
+    """The second paper's model."""
+    of_examples: list[LabelledCall] = []
+    if sources.acts_file:
+        with accelerator.local_main_process_first():
+            sources, of_examples = teaching.label(sources, settings)
     calls, held_out, is_few = examples.split(sources.calls, settings)
-    acts = set().union(*(call.acts for call in calls if call.key not in held_out))
+    acts = set().union(*(call.acts for call in [*calls, *of_examples] if call.key not in held_out))
     Thresholds(sorted(acts), settings.threshold, {}).changed(None, settings.thresholds)
     evaluate.warn_of_unknown_acts(calls, sorted(acts))
     inputs, language = (
@@ -76,16 +102,15 @@ def learn(sources: ConversationData, settings: Settings, accelerator: Accelerato
             examples.check_audio(sources.calls)
         written = calls
         if inputs != "speech":
-            everywhere = settings.text.recognised
-            written, language = completion.with_text(calls, settings, accelerator.device, everywhere)
-            settings = settings.model_copy(update={"language": language})
+            written, settings = completion.with_text(calls, settings, settings.text.recognised)
         torch.manual_seed(settings.seed)
         builders = {"speech": encoders.speech, "text": encoders.text}
         split_encoders = {
-            kind: build(settings) for kind, build in builders.items() if inputs in (kind, "both")
+            kind: make(settings) for kind, make in builders.items() if inputs in (kind, "both")
         }
         start = warm_start.load_encoder(settings, "conversations", split_encoders)
         stretches = stretches_of(written, split_encoders, settings)
+        stretches += stretches_of(of_examples, split_encoders, settings) if of_examples else []
     held = {id(transcribed) for call, transcribed in zip(calls, written, strict=True) if call.key in held_out}
     train, valid = ([s for s in stretches if (id(s.call) in held) == side] for side in (False, True))
     size, trial = settings.conversation, None
@@ -110,13 +135,19 @@ def true_acts(stretches: Sequence[Stretch]) -> list[tuple[str, ...]]:
 
 def package(learned: TrainedHierarchy) -> tuple[description.Description, dict[str, bytes]]:
     settings, size, encoder = learned.settings, learned.settings.conversation, learned.encoders[learned.kind]
-    acts, members = learned.batcher.acts, learned.members
+    acts, members, head = learned.batcher.acts, learned.members, learned.head
     given = Thresholds(acts, settings.threshold, {}).changed(None, settings.thresholds)
     about = description.Description(
         language=settings.language,
         features=encoder.features,
         job=description.Conversations(
-            acts=acts, roles=learned.batcher.roles, history=size.history, tuned_thresholds=_tuned(learned)
+            acts=acts,
+            roles=learned.batcher.roles,
+            history=size.history,
+            tuned_thresholds=_tuned(learned),
+            reasons=head.reasons if head else [],
+            checks=learned.checks,
+            tells_roles=bool(head and len(head.roles) > 1),
         ),
         threshold=given.default,
         thresholds=dict(given.by_label),
@@ -124,7 +155,7 @@ def package(learned: TrainedHierarchy) -> tuple[description.Description, dict[st
     )
     joint = JointUtterance(member.utterance[learned.kind] for member in members)
     conversation = JointConversation(member.conversation for member in members)
-    utterance = export.to_onnx(joint, frames=torch.zeros(1, 101, encoder.input_width))
+    utterance = export.to_onnx(WithHead(joint, head) if head else joint, frames=torch.zeros(1, 101, encoder.input_width))
     if settings.int8 and len(utterance) > export.LARGE_BYTES:
         utterance = export.to_int8(utterance)
     roles, relations = torch.zeros(2, 1, size.history + 1, dtype=torch.long)
@@ -144,6 +175,8 @@ def package(learned: TrainedHierarchy) -> tuple[description.Description, dict[st
 
 
 def summarise(model: ConversationModel, learned: TrainedHierarchy, sources: ConversationData) -> None:
+    if sources.acts_file and (learned.trial or learned.held_out):
+        log.info("Where turns have no labels, these scores measure agreement with the built model.")
     if learned.trial:
         is_voiced = not model.reads_text and any(t.audio is None for c in learned.heard for t in c.turns)
         log.info("The trial model: %s", replace(learned.trial, synthetic_voices=is_voiced).headline())
@@ -184,7 +217,7 @@ def _fit(
         ]
         outcomes.append(trainer.fit(members[-1], *data, seeded, accelerator, pretrained))
     outcome = replace(outcomes[-1], seconds=sum(state.seconds for state in outcomes))
-    return TrainedHierarchy(settings, members, split_encoders, batcher, heard, valid, outcome)
+    return TrainedHierarchy(settings, members, split_encoders, batcher, heard, valid, outcome, taught=train)
 
 
 def _tuned(learned: TrainedHierarchy) -> dict[str, float]:

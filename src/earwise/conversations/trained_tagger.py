@@ -13,7 +13,6 @@ from earwise.engine import description
 from earwise.engine.folder import Folder
 from earwise.engine.frontend import Frontend, TextFrontend
 
-TURN_HEAD = "turn.onnx"  # A turn's vector -> the logits of its role, and then of its reason.
 # The relation of each turn in the window to the current turn.
 BEFORE_THE_CALL, UNKNOWN_SPEAKER, SAME_SPEAKER, OTHER_SPEAKER = range(RELATIONS := 4)
 
@@ -34,10 +33,8 @@ class TrainedTagger(Tagger):
         self.job, self._frontend = job, folder.frontend(threads)
         self._utterance = Graph(folder.read("utterance.onnx"), threads)
         self.conversation = Graph(folder.read("conversation.onnx"), 1)
-        has_head = bool(job.reasons) or TURN_HEAD in folder.description.files
-        self._head = Graph(folder.read(TURN_HEAD), 1) if has_head else None
         self.reads = isinstance(self._frontend, TextFrontend)
-        self.hears, self.tells_roles = not self.reads, has_head and len(job.roles) > 1
+        self.hears, self.tells_roles = not self.reads, job.tells_roles
         self.joined_turns = getattr(folder.description.features, "joined_turns", 0)
 
     def hear(self, samples: np.ndarray) -> Encoded:
@@ -52,8 +49,9 @@ class TrainedTagger(Tagger):
         return _Window(self)
 
     def _encode(self, frames: np.ndarray) -> Encoded:
-        vectors, count = self._utterance(frames=frames[None]), len(self.job.roles)
-        logits = self._head(vectors=vectors)[0] if self._head else np.zeros(count)
+        # A model with a turn head has a second output: the logits of the roles, and then of the reasons.
+        (vectors, *of_head), count = self._utterance.outputs(frames=frames[None]), len(self.job.roles)
+        logits = of_head[0][0] if of_head else np.zeros(count)
         roles, reasons = np.split(logits.reshape(count + len(self.job.reasons)), [count])
         return Encoded((vectors[0], reasons), roles)
 

@@ -168,7 +168,7 @@ class Conversation(Blocks):
     temperature: Positive = 0.07
     # The share of training calls whose roles are hidden. Half of those lose speaker changes too, as in mono.
     hidden_speakers: Share = 0.3
-    skipped_turns: Dropout = 0.15  # are left out of a training call, so that no act is learned by its place alone
+    skipped_turns: Dropout = 0  # The share that training leaves out of a call. An acts file raises it.
     members: Size | None = None  # networks to average; by default, several where calls are few
     trial: bool = True  # With few calls, estimate the scores with an extra model that holds some out.
     tune_thresholds: bool = True

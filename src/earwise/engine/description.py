@@ -97,6 +97,7 @@ class Conversations(BaseModel):
     reasons: list[str] = []
     checks: dict[str, Check] = {}
     recogniser: RecogniserLayout | None = None
+    tells_roles: bool = False  # whether it can infer a speaker's role
 
 
 class Description(BaseModel):

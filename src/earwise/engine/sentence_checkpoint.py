@@ -11,7 +11,7 @@ from earwise.core.errors import SettingsError
 from earwise.core.settings import primary
 from earwise.engine.graph_builder import CONTRIB, FLOAT, GraphBuilder, quantise
 from earwise.engine.recognisers.checkpoint import cached, compact_tokenizer, read_json
-from earwise.engine.sentence_encoder import GRAPH, MOST_TOKENS, TOKENIZER
+from earwise.engine.sentence_encoder import GRAPH, MOST_TOKENS, TOKENIZER, SentenceEncoder
 
 REVISION = 1  # Raise it with any change to the graph.
 ENGLISH, MULTILINGUAL = (
@@ -21,6 +21,11 @@ ENGLISH, MULTILINGUAL = (
 
 def default_name(language: str | None) -> str:
     return ENGLISH if primary(language or "") == "en" else MULTILINGUAL
+
+
+def encoder(name: str, int8: bool) -> SentenceEncoder:
+    paths = files(name, int8)
+    return SentenceEncoder(paths[GRAPH], paths[TOKENIZER].read_bytes(), threads=1)
 
 
 def files(name: str, int8: bool) -> dict[str, Path]:

@@ -33,10 +33,8 @@ _TIME = re.compile(r"(?:(?:(\d+):)?(\d+):)?(-?\d*[.,]?\d+(?:e[-+]?\d+)?)\s*s?")
 @dataclass(frozen=True)
 class LabelledTurn(Segment):
     acts: tuple[str, ...] | None = None  # None where it is unlabelled
-    # Training fills in the rest.
-    guessed_acts: frozenset[str] = frozenset()  # whose presence or absence is the built model's guess
-    unknown_acts: frozenset[str] = frozenset()  # of which nothing is known
-    gives_reason: bool = False  # whether it says why the call was made
+    # In training, the weights of the acts whose presence or absence is only a guess. The others have 1.
+    act_weights: tuple[tuple[str, float], ...] = ()
 
 
 @dataclass(frozen=True)

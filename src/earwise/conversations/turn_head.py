@@ -1,0 +1,137 @@
+"""A small network beside the hierarchy that tells, from one turn alone, its speaker's role and the call's reason.
+
+It is trained apart, so the paper's model and its losses are unchanged.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from accelerate import Accelerator
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from earwise.conversations import build, matching, phrases
+from earwise.conversations.batches import Stretch, in_groups
+from earwise.conversations.network import drop_frame
+from earwise.core.seeding import stable_hash
+from earwise.core.settings import Settings
+from earwise.data.sources import acts_file
+from earwise.data.sources.turns import NO_REASON, LabelledCall
+from earwise.engine import sentence_checkpoint
+from earwise.engine.sentence_encoder import SentenceEncoder, unit
+from earwise.engine.training import trainer
+from earwise.engine.training.clips import Frames
+from earwise.engine.training.conformer import FeatureDropout, max_pool, stack_frames
+
+UNKNOWN = -100  # as a target, which PyTorch's cross entropy skips
+WIDTH, STACKED_FRAMES, DROPOUT = 256, 4, 0.3
+BATCH_TURNS, MOST_FRAMES, MOST_STEPS = 32, 1_500, 3_000
+ROLE_SMOOTHING = 0.1
+NEAR_BEST = 0.6  # A turn gives its call's reason from this share of the best turn's score.
+REASON_SHARE = 0.3  # The turns that give a reason are repeated until they are this share of all.
+
+
+class TurnHead(nn.Module):
+    """Frames [batch, time, width] -> logits [batch, roles + reasons]. A reason's logit is against no reason."""
+
+    def __init__(self, width: int, roles: Sequence[str], reasons: Sequence[str], is_speech: bool) -> None:
+        super().__init__()
+        self.roles, self.reasons, self.stacked = list(roles), list(reasons), STACKED_FRAMES if is_speech else 1
+        self.normalise = nn.LayerNorm(width, elementwise_affine=False)
+        self.project = nn.Sequential(FeatureDropout(DROPOUT), nn.Linear(self.stacked * width, WIDTH), nn.GELU())
+        self.classifier = nn.Sequential(nn.Dropout(DROPOUT), nn.Linear(WIDTH, len(roles) + len(reasons)))
+
+    def forward(self, frames: Tensor, mask: Tensor | None = None) -> Tensor:
+        frames, mask = stack_frames(self.normalise(frames), mask, self.stacked)
+        return self.classifier(max_pool(self.project(frames), mask))
+
+
+class _Loss(nn.Module):
+    def __init__(self, head: TurnHead) -> None:
+        super().__init__()
+        self.head = head
+
+    def forward(
+        self, groups: list[tuple[Tensor, Tensor]], places: Tensor, roles: Tensor, reasons: Tensor
+    ) -> Tensor:
+        """`roles` is [batch]. `reasons` is [batch, 1 + reasons]: which may be true, of none and of each."""
+        logits = torch.cat([self.head(*group) for group in groups])[places].float()
+        of_roles, of_reasons = logits.split([len(self.head.roles), len(self.head.reasons)], dim=1)
+        log_probs = F.pad(of_reasons, (1, 0)).log_softmax(dim=1)
+        loss = -log_probs.masked_fill(~reasons, -torch.inf).logsumexp(dim=1).sum()
+        if self.head.roles:
+            loss = loss + F.cross_entropy(of_roles, roles, reduction="sum", label_smoothing=ROLE_SMOOTHING)
+        return loss / len(logits)
+
+
+@dataclass(frozen=True)
+class _Item:
+    versions: list[Frames]
+    role: int
+    reasons: tuple[bool, ...]  # whether the turn may give no reason, and whether it may give each
+
+
+def learn(
+    stretches: Sequence[Stretch],
+    kind: str,
+    roles: list[str],
+    reasons: list[str],
+    settings: Settings,
+    accelerator: Accelerator,
+) -> TurnHead:
+    frames = {id(stretch.call): stretch.frames[kind] for stretch in stretches}
+    calls = list({id(stretch.call): stretch.call for stretch in stretches}.values())
+    items = []
+    for call, gives in zip(calls, reason_turns(calls, settings), strict=True):
+        for index, turn in enumerate(call.turns):
+            # Any other turn of the call may hint at its reason too, and is blamed only for another.
+            may_give = [call.reason in (None, reason) for reason in reasons]
+            role = roles.index(turn.speaker) if turn.speaker in roles else UNKNOWN
+            items.append(_Item(frames[id(call)][index], role, (index not in gives, *may_give)))
+    giving = [item for item in items if not item.reasons[0]]
+    items += giving * max(round(REASON_SHARE * len(items) / max(len(giving), 1)) - 1, 0)
+
+    def collate(batch: Sequence[int]) -> tuple[object, ...]:
+        chosen = [items[index] for index in batch]
+        versions = (item.versions[int(torch.randint(len(item.versions), ()))] for item in chosen)
+        turns = in_groups([drop_frame(torch.from_numpy(v.load()), MOST_FRAMES) for v in versions])
+        return *turns, torch.tensor([item.role for item in chosen]), torch.tensor([item.reasons for item in chosen])
+
+    epochs = min(settings.training.epochs, MOST_STEPS * BATCH_TURNS / len(items))
+    plan = settings.training.model_copy(update={"batch_size": BATCH_TURNS, "epochs": epochs, "muon_learning_rate": 0})
+    torch.manual_seed(settings.seed)
+    head = TurnHead(items[0].versions[0].load().shape[1], roles, reasons, kind == "speech")
+    data = trainer.Data([0] * len(items), collate, stable_hash(items)), trainer.Data([], collate, 0)
+    trainer.fit(_Loss(head), *data, settings.model_copy(update={"training": plan}), accelerator)
+    return head
+
+
+def reason_turns(calls: Sequence[LabelledCall], settings: Settings) -> list[set[int]]:
+    """The turns that say why each call was made, since a label or a guess is for the whole call.
+
+    Their text sets the calls of that reason apart from the others, and it may sound like a need.
+    """
+    if not (known := [call for call in calls if call.reason not in (None, NO_REASON)]):
+        return [set() for _ in calls]
+    encoder = sentence_checkpoint.encoder(sentence_checkpoint.default_name(settings.language), settings.int8)
+    need = unit(encoder(acts_file.read([build.EVERYDAY]).acts[matching.NEED].examples).mean(axis=0))
+    vectors = {id(call): _vectors(call, encoder) for call in known}
+    by_reason = defaultdict(list)
+    for call in known:
+        by_reason[call.reason].append(vectors[id(call)].mean(axis=0))
+    usual = np.concatenate(list(vectors.values())).mean(axis=0)
+    topics = {reason: unit(np.mean(means, axis=0) - usual) for reason, means in by_reason.items()}
+    found = {}
+    for call in known:
+        scores = vectors[id(call)] @ (topics[call.reason] + need / 2)
+        found[id(call)] = {int(scores.argmax()), *np.flatnonzero(scores > NEAR_BEST * abs(scores.max())).tolist()}
+    return [found.get(id(call), set()) for call in calls]
+
+
+def _vectors(call: LabelledCall, encoder: SentenceEncoder) -> np.ndarray:
+    """A turn with no words has the zero vector."""
+    texts = [" ".join(phrases.words_of(turn.text or "")) for turn in call.turns]
+    return encoder(texts) * np.array([[bool(text)] for text in texts])
