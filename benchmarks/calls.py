@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 from fast_whisper import FastWhisper
 from measuring import best_seconds, earwise_command, main, report, spread
+from raw_calls import ROLES, on_one_clock
 from scipy.io import wavfile
 from scipy.signal import resample_poly
 from sklearn.linear_model import LogisticRegression
@@ -25,26 +26,32 @@ from turn_tables import write_table
 import earwise
 from earwise.audio import decoding
 from earwise.audio.decoding import SAMPLE_RATE
-from earwise.conversations import completion, evaluate, examples
+from earwise.conversations import completion, evaluate, examples, phrases
 from earwise.core import settings
 from earwise.data import sources
-from earwise.data.sources.harper_valley import turns_in
 from earwise.data.sources.turns import LabelledCall
-from earwise.engine.training import bert, encoders
+from earwise.engine import sentence_checkpoint
+from earwise.engine.training import encoders
 
 FOLDS = 5
-ROLES = ["agent", "caller"]
+FORMS = "stereo with roles", "stereo", "mono", "stream"
 Predictions = list[Sequence[str]]
 
 
 def report_f1(name: str, runs: Iterable[tuple[list[LabelledCall], Predictions]]) -> None:
-    scores = []
+    """Harper Valley also gives acts to turns of plain noise, so the turns with words are scored apart."""
+    scores, of_words = [], []
     for calls, found in runs:
-        labels = [turn.acts for call in calls for turn in call.turns]
+        turns = [turn for call in calls for turn in call.turns]
         # Acts of found turns that match no labelled turn come last, and count as false.
-        scores.append(evaluate.compare(labels + [()] * (len(found) - len(labels)), found, len(calls)))
+        strays = len(found) - len(turns)
+        labels = [turn.acts for turn in turns] + [()] * strays
+        has_words = [bool(phrases.words_of(turn.text or "")) for turn in turns] + [True] * strays
+        scores.append(evaluate.compare(labels, found, len(calls)))
+        spoken = (list(itertools.compress(side, has_words)) for side in (labels, found))
+        of_words.append(evaluate.compare(*spoken, len(calls)).micro_f1)
     micro, macro = spread([s.micro_f1 for s in scores]), spread([s.macro_f1 for s in scores])
-    report(name, f"micro-F1 {micro}, macro-F1 {macro} (runs: {len(scores)})")
+    report(name, f"micro-F1 {micro}, macro-F1 {macro}, on turns with words {spread(of_words)} (runs: {len(scores)})")
 
 
 def given_turns(model: earwise.ConversationModel, calls: list[LabelledCall]) -> Predictions:
@@ -68,23 +75,6 @@ def probe(train: list[LabelledCall], test: list[LabelledCall], with_previous: bo
     ]
 
 
-def on_one_clock(call: LabelledCall) -> tuple[np.ndarray, list[tuple[float, float]]]:
-    """The call as one stereo recording [samples, 2], and the times of its turns in it."""
-    entries = [entry for _, entry in turns_in(call.source / "data" / "transcript" / f"{call.name}.json")]
-    shifts, channels = {}, []
-    for role in ROLES:
-        shifts[role] = np.median([e.offset_ms - e.start_ms for e in entries if e.speaker_role == role]) / 1000
-    shifts = {role: shift - min(shifts.values()) for role, shift in shifts.items()}
-    for role in ROLES:
-        samples = decoding.read(call.source / "data" / "audio" / role / f"{call.name}.wav", max_seconds=3600)
-        channels.append(np.pad(samples, (round(shifts[role] * SAMPLE_RATE), 0)))
-    length = max(map(len, channels))
-    stereo = np.stack([np.pad(channel, (0, length - len(channel))) for channel in channels], axis=1)
-    return stereo, [
-        (turn.start + shifts[turn.speaker], turn.end + shifts[turn.speaker]) for turn in call.turns
-    ]
-
-
 def found_turns(
     model: earwise.ConversationModel, call: LabelledCall, form: str
 ) -> tuple[Predictions, Predictions]:
@@ -93,14 +83,15 @@ def found_turns(
     A found turn gives its acts to the turn that it overlaps most, and to any other of which it covers half.
     """
     stereo, times = on_one_clock(call)
-    audio, speakers = (
-        stereo.sum(axis=1) if form == "mono" else stereo,
-        ROLES if form == "stereo with roles" else None,
-    )
+    if form == "stream":
+        turns = list(model.stream(speakers=ROLES).listen([stereo]))
+    else:
+        audio = stereo.sum(axis=1) if form == "mono" else stereo
+        turns = model.predict(audio, SAMPLE_RATE, speakers=ROLES if form == "stereo with roles" else None).turns
     given: list[set[str]] = [set() for _ in call.turns]
     strays = []
-    for found in model.predict(audio, SAMPLE_RATE, speakers=speakers).turns:
-        role = {"channel 0": ROLES[0], "channel 1": ROLES[1]}.get(found.speaker, found.speaker)
+    for found in turns:
+        role = None if form == "mono" else found.speaker
         overlaps = [
             (min(end, found.end) - max(start, found.start)) * (role in (None, turn.speaker))
             for turn, (start, end) in zip(call.turns, times, strict=True)
@@ -137,7 +128,7 @@ def harper_valley(options: argparse.Namespace) -> None:
             found["given turns"] += given_turns(model, test)
             found["linear probe"] += probe(train, test, with_previous=False)
             found["linear probe with the previous turn"] += probe(train, test, with_previous=True)
-            for form, call in itertools.product(("stereo with roles", "stereo", "mono"), test):
+            for form, call in itertools.product(FORMS, test):
                 matched, unmatched = found_turns(model, call, form)
                 found[f"raw {form}"] += matched
                 strays[f"raw {form}"] += unmatched
@@ -175,7 +166,7 @@ def text_encoders(options: argparse.Namespace) -> None:
     """The default text encoder beside BERT, both frozen, in `hier-t`."""
     source = options.data / "bank-dialogs"
     test = sources.read([source / "test.csv"]).calls
-    for name in (bert.ENGLISH, "google-bert/bert-base-uncased"):
+    for name in (sentence_checkpoint.ENGLISH, "google-bert/bert-base-uncased"):
         models = (
             trained(source / "train.csv", options.work / "text", seed, preset="hier-t", text=name)
             for seed in range(options.seeds)
@@ -204,6 +195,10 @@ def speed(options: argparse.Namespace) -> None:
             text_model, [replace(call, turns=tuple(transcriber(call.turns))) for call in tests]
         )
 
+    built = earwise.build(Path(__file__).with_name("bank-acts.yaml"), options.work / "built")
+    unwritten = [replace(call, turns=tuple(replace(t, text=None) for t in call.turns)) for call in tests]
+    taken = best_seconds(partial(given_turns, built, unwritten), 2)
+    report("The built model", f"{seconds / taken:.0f} seconds of speech a second")
     systems = {"Earwise": partial(given_turns, model, tests)}
     for silence_s, size in ((30, 4), (6, 1), (6, 4), (6, 16), (3, 4), (0, 4)):
         transcriber = FastWhisper(options.work, silence_s, size, threads=1)
@@ -218,11 +213,12 @@ def speed(options: argparse.Namespace) -> None:
             file.writeframes(
                 np.resize((recording * 32767).clip(-32767, 32767).astype(np.int16), (minutes * 480_000, 2))
             )
-        cost = earwise_command("predict", model.folder.path, path, "--speakers", "agent,caller", "--json")
-        report(
-            f"A raw stereo call of {minutes} minutes",
-            f"{cost}, {60 * minutes / cost.seconds:.0f} times real time",
-        )
+        for kind, folder in (("trained", model.folder.path), ("built", built.folder.path)):
+            cost = earwise_command("predict", folder, path, "--speakers", "agent,caller", "--json")
+            report(
+                f"A raw stereo call of {minutes} minutes, {kind}",
+                f"{cost}, {60 * minutes / cost.seconds:.0f} times real time",
+            )
     live, turn = model.open(), recording[: 3 * 8000, 0] + recording[80_000 : 80_000 + 3 * 8000, 1]
     blocks = [
         best_seconds(lambda: [live.add(turn, 8000, speaker="agent") for _ in range(100)], 1)

@@ -43,7 +43,11 @@ def label(sources: ConversationData, settings: Settings) -> tuple[ConversationDa
     count, turns = sum(len(call.labelled) for call in calls), len(all_turns(calls))
     least, most = GUESS_WEIGHTS
     weight = min(max(GUESS_SHARE * count / max(turns - count, 1), least), most) if count else 1
+    # That the teacher finds no reason says nothing, unless it knows all of them.
+    reasons = {call.reason for call in calls if call.reason} - {NO_REASON}
+    otherwise = NO_REASON if teacher.reasons and reasons <= set(teacher.reasons) else None
     guessed = [_guessed(call, teacher, labelled, weight) for call in track(calls, "Labelling", len(calls))]
+    guessed = [replace(call, reason=call.reason or otherwise) for call in guessed]
     found = set().union(*(call.acts for call in guessed))
     if unseen := [act for act in teacher.acts if act not in found]:
         log.warning("No turn of the calls has %s, so only the examples teach that.", some(unseen))
@@ -81,12 +85,7 @@ def _guessed(
         weights |= {act: weight for act in teacher.acts if act not in settled}
         doubts = tuple(sorted(weights.items()))
         turns.append(replace(turn, speaker=guess.speaker, acts=tuple(acts), act_weights=doubts))
-    return replace(call, turns=tuple(turns), reason=call.reason or result.reason or _no_reason(teacher))
-
-
-def _no_reason(teacher: ConversationModel) -> str | None:
-    """A teacher that knows no reasons says nothing of them."""
-    return NO_REASON if teacher.reasons else None
+    return replace(call, turns=tuple(turns), reason=call.reason or result.reason)
 
 
 def _of_examples(file: ActsFile) -> Iterator[LabelledCall]:

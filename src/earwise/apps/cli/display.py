@@ -29,17 +29,21 @@ def json_lines(predictions: Iterable[Prediction]) -> None:
         as_json({"path": None} | named | found | {"path": prediction.path})
 
 
-def as_csv(predictions: Iterable[Prediction], model: Model) -> None:
-    from earwise.data.sources import table
+def as_csv(model: Model, rows: str | None, speakers: list[str] | None) -> Callable[[Iterable[Prediction]], None]:
+    """Gives the function that prints this model's predictions."""
+    layout = _JOBS[job_of(model)].CsvTable(model, rows, speakers)
 
-    job, writer = _JOBS[job_of(model)], csv.writer(sys.stdout, lineterminator="\n")
-    writer.writerow(map(table.as_text, job.csv_header(model)))
-    for prediction in predictions:
-        if prediction.result:
-            writer.writerows(
-                map(table.as_text, row) for row in job.csv_rows(prediction, prediction.result, model)
-            )
-        sys.stdout.flush()
+    def write(predictions: Iterable[Prediction]) -> None:
+        from earwise.data.sources import table
+
+        writer = csv.writer(sys.stdout, lineterminator="\n")
+        writer.writerow(map(table.as_text, layout.header))
+        for prediction in predictions:
+            if prediction.result:
+                writer.writerows(map(table.as_text, row) for row in layout.rows(prediction, prediction.result))
+            sys.stdout.flush()
+
+    return write
 
 
 def as_text(predictions: Iterable[Prediction], model: Model) -> None:

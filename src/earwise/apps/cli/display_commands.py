@@ -6,6 +6,7 @@ from earwise.apps.batch.jobs import Prediction
 from earwise.apps.cli.printing import figures, printable, table
 from earwise.commands.model import CommandModel
 from earwise.commands.results import Alternative, Command
+from earwise.core.errors import SettingsError
 from earwise.core.labels import NO_INTENT, Meaning, fold
 
 if TYPE_CHECKING:
@@ -14,16 +15,18 @@ if TYPE_CHECKING:
 MISTAKES_SHOWN = 10
 
 
-def csv_header(model: CommandModel) -> list[str]:
-    text_column = "heard:text" if "text" in map(fold, model.slots) else "text"
-    return ["path", "understood", "intent", "confidence", *model.slots, text_column]
+class CsvTable:
+    def __init__(self, model: CommandModel, rows: str | None, _: object) -> None:
+        if rows:
+            raise SettingsError("--rows is for calls, and this is a model of commands.")
+        self._slots = model.slots
+        text_column = "heard:text" if "text" in map(fold, model.slots) else "text"
+        self.header = ["path", "understood", "intent", "confidence", *model.slots, text_column]
 
-
-def csv_rows(prediction: Prediction, result: Command, model: CommandModel) -> list[list[object]]:
-    path, text = printable(prediction.path), printable(result.text or "")
-    return [
-        [path, result.understood, result.intent, result.confidence, *map(result.slots.get, model.slots), text]
-    ]
+    def rows(self, prediction: Prediction, result: Command) -> list[list[object]]:
+        path, text = printable(prediction.path), printable(result.text or "")
+        values = map(result.slots.get, self._slots)
+        return [[path, result.understood, result.intent, result.confidence, *values, text]]
 
 
 def show(name: str, result: Command) -> None:

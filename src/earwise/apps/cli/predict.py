@@ -43,6 +43,9 @@ def predict(
     ],
     as_json: AsJson = False,
     as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV.")] = False,
+    rows: Annotated[
+        str | None, typer.Option(metavar="turns|calls|both", help="What a CSV of calls has a row for.")
+    ] = None,
     output: Annotated[
         Path | None,
         typer.Option("--output", "-o", metavar="FILE", help="A .jsonl or .csv file. Run again to resume."),
@@ -70,12 +73,16 @@ def predict(
     """Say what each command means, or what each turn of a call does."""
     if as_json and as_csv:
         raise SettingsError("Choose one of --json and --csv.")
+    as_csv = as_csv or bool(output and output.suffix.lower() == ".csv" and not as_json)
+    if rows and not as_csv:
+        raise SettingsError("--rows needs --csv, or an output that ends in .csv.")
     if output:
         destinations.check_file(output, [*audio, report])
     check_report(report, report_audio, audio)
     options = jobs.Options(names(speakers), together, intent_names.parse(intents), transcribe)
     loaded = earwise.load(model, threads, preset=preset, language=language, **thresholds(threshold))
     planned, failures = jobs.plan(loaded, audio, options), []
+    print_csv = display.as_csv(loaded, rows, options.speakers)
     run = partial(workers.on_this_machine, loaded, processes=processes or cores() // threads, threads=threads)
     if ray:
         from earwise.apps.batch.cluster import on_cluster
@@ -98,7 +105,6 @@ def predict(
                 planned, lambda todo: progress.track(run(todo), "Predicting", len(todo))
             )
             stack.enter_context(redirect_stdout(kept.output))
-            as_csv = as_csv or (output.suffix.lower() == ".csv" and not as_json)
         else:
             predictions = run(planned)
         if report:
@@ -106,7 +112,7 @@ def predict(
 
             predictions = reports.of_predictions(predictions, loaded, report, report_audio)
         if as_csv:
-            display.as_csv(noted(predictions), loaded)
+            print_csv(noted(predictions))
         elif as_json or output:
             display.json_lines(noted(predictions))
         else:

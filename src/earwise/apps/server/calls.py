@@ -71,8 +71,13 @@ def routes(service: Service[ConversationModel]) -> APIRouter:
     written_turn = {"speaker": "caller", "text": "Hello"}
 
     @router.post("/predict", response_model=Call, openapi_extra=body_of({"turns": [written_turn]}))
-    async def predict(request: Request, speakers: Name = None, threshold: Threshold = None) -> JSONResponse:
-        """The acts of every turn of a call. `speakers` names its channels, as in `agent,caller`."""
+    async def predict(
+        request: Request, speakers: Name = None, threshold: Threshold = None, transcribe: bool = False
+    ) -> JSONResponse:
+        """The acts of every turn of a call, with its reason and checks.
+
+        `speakers` names its channels, as in `agent,caller`. With `transcribe`, every turn has its `text`.
+        """
         if model.reads_text and speakers is not None:
             raise Refusal(
                 422, "speakers names channels, and this model reads text. Give each turn a speaker."
@@ -83,7 +88,7 @@ def routes(service: Service[ConversationModel]) -> APIRouter:
             if model.reads_text:
                 turns = bodies.as_json(body, WrittenCall).turns
                 return predict(turns=[Segment(speaker=turn.speaker, text=turn.text) for turn in turns])
-            return predict(body, speakers=names(speakers), max_seconds=limits.seconds)
+            return predict(body, speakers=names(speakers), max_seconds=limits.seconds, transcribe=transcribe)
 
         async with bodies.received(request, service) as body:
             return JSONResponse((await service.run(work)).to_dict())
@@ -128,6 +133,13 @@ def routes(service: Service[ConversationModel]) -> APIRouter:
             live.used = time.monotonic()
             return JSONResponse((await service.run(work)).to_dict())
 
+    @router.get("/conversations/{id}")
+    async def findings(id: str) -> dict[str, Any]:
+        """The call's reason and checks, going by its turns so far."""
+        live = named(id)
+        async with live.lock:
+            return {"reason": live.conversation.reason, "checks": live.conversation.checks}
+
     @router.delete("/conversations/{id}", status_code=204)
     async def close_conversation(id: str) -> None:
         named(id)
@@ -140,6 +152,8 @@ def routes(service: Service[ConversationModel]) -> APIRouter:
             **service.about(),
             "acts": model.acts,
             "roles": model.roles,
+            "reasons": model.reasons,
+            "checks": model.checks,
             "reads_text": model.reads_text,
         }
 

@@ -81,11 +81,12 @@ def from_table(table: Table) -> list[LabelledCall]:
         LabelledCall(
             call_rows[0]["conversation"],
             table.path,
-            _in_order([_turn(row, table) for row in call_rows]),
+            _in_order([_turn(row, table) for row in call_rows if row["row"] != "call"]),
             _split(call_rows),
             reason=_reason(call_rows),
         )
         for call_rows in rows.values()
+        if any(row["row"] != "call" for row in call_rows)  # The CSV of predictions may have rows for calls.
     ]
     _check_for_joined_acts([turn for call in calls for turn in call.turns])
     return calls
@@ -126,7 +127,7 @@ def _usual(counts: Counter[str]) -> dict[str, str]:
 
 
 def _check_columns(table: Table) -> None:
-    known = [*COLUMNS, "split", "reason"]
+    known = [*COLUMNS, "split", "reason", "row"]
     absent = [column for column in known if column not in table.columns]
     useful = [
         column for column in absent if "path" not in absent or column not in ("start", "end", "channel")
@@ -134,7 +135,7 @@ def _check_columns(table: Table) -> None:
     others = [name for column, name in table.columns.items() if column not in known]
     for name in others:
         # "region" and "person" are as near to "reason" as a slip of the hand, so that one must be nearer.
-        likely = [column for column in useful if column != "reason" or "reason" in fold(name)]
+        likely = [column for column in useful if column not in ("reason", "row") or "reason" in fold(name)]
         if close := get_close_matches(fold(name), likely, n=1, cutoff=0.65):
             raise SourceError(f"{table.path}: should the column '{name}' be '{close[0]}'? If not, rename it.")
     if others:
