@@ -62,7 +62,7 @@ def test_chat_logs_teach_a_speech_model_that_hears_raw_calls(call_model, recordi
 
 def test_mono_and_one_file_for_each_speaker(call_model, audio):
     mono = call_model.predict(np.stack([audio.sum(axis=1)] * 2, axis=1), RATE).turns
-    assert {turn.speaker for turn in mono} == {None} and micro_f1(mono) >= 0.6
+    assert [turn.speaker for turn in mono] == ROLES * 4 and micro_f1(mono) >= 0.6
     stereo = call_model.predict(audio, RATE, speakers=ROLES)
     assert call_model.predict(list(audio.T), RATE, speakers=ROLES) == stereo
 
@@ -124,18 +124,13 @@ def test_memory_does_not_follow_the_length_of_a_call(call_model, audio, tmp_path
 def test_the_command_line_prints_tables_json_and_csv(call_model, recording, audio, cli, tmp_path):
     model, named = call_model.folder.path, ("--speakers", "agent,caller")
     call = json.loads(cli("predict", model, recording, *named, "--json")[1])
-    assert list(call) == ["path", "turns"] and list(call["turns"][0]) == [
-        "speaker",
-        "start",
-        "end",
-        "acts",
-        "scores",
-    ]
+    assert list(call) == ["path", "turns", "reason", "checks", "times"]
+    assert list(call["turns"][0]) == ["speaker", "start", "end", "acts", "scores"]
     rows = list(csv.DictReader(cli("predict", model, recording, *named, "--csv")[1].splitlines()))
     assert [(row["speaker"], row["acts"]) for row in rows] == [
         (t["speaker"], "|".join(t["acts"])) for t in call["turns"]
     ]
-    assert "channel 1" in cli("predict", model, recording)[1]
+    assert "Talk: agent" in cli("predict", model, recording)[1]
     files = [write_wav(tmp_path / f"{number}.wav", audio[:, number]) for number in (0, 1)]
     assert len(json.loads(cli("predict", model, *files, *named, "--json")[1])["turns"]) == len(CALL)
     assert len(cli("predict", model, *files, "--json")[1].splitlines()) == 2
@@ -208,7 +203,7 @@ def test_raw_calls_become_a_table_that_trains_once_it_is_labelled(audio, cli, tm
     write_wav(tmp_path / "calls" / "=stereo.wav", audio)
     for number, role in enumerate(ROLES):
         write_wav(tmp_path / "calls" / role / "apart.wav", audio[RATE // 2 :, number])
-    command = "turns", tmp_path / "calls", "--speakers", "agent,caller", "--language", "en"
+    command = "turns", tmp_path / "calls", "--speakers", "agent,caller", "--language", "en", "--recogniser", "tiny"
     assert cli(*command)[0] == 0
     table = tmp_path / "calls" / "turns.csv"
     rows = list(csv.DictReader(table.read_text("utf-8-sig").splitlines()))
@@ -221,6 +216,6 @@ def test_raw_calls_become_a_table_that_trains_once_it_is_labelled(audio, cli, tm
     for row, (_, _, acts) in zip(rows[2:], (CALL * 2)[2:], strict=True):
         row.update(acts="|".join(acts), text="")
     write_table(table, [list(rows[0]), *(row.values() for row in rows)])
-    model = earwise.train(table, tmp_path / "model", config=BRIEF | {"conversation": {}}, language="en")
+    model = earwise.train(table, tmp_path / "model", config=BRIEF | {"conversation": {}, "text": {"recogniser": "tiny"}}, language="en")
     assert model.acts == ["accept", "answer", "check", "confirm", "greeting", "offer", "question", "request"]
     assert not model.reads_text
