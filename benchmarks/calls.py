@@ -51,7 +51,10 @@ def report_f1(name: str, runs: Iterable[tuple[list[LabelledCall], Predictions]])
         spoken = (list(itertools.compress(side, has_words)) for side in (labels, found))
         of_words.append(evaluate.compare(*spoken, len(calls)).micro_f1)
     micro, macro = spread([s.micro_f1 for s in scores]), spread([s.macro_f1 for s in scores])
-    report(name, f"micro-F1 {micro}, macro-F1 {macro}, on turns with words {spread(of_words)} (runs: {len(scores)})")
+    report(
+        name,
+        f"micro-F1 {micro}, macro-F1 {macro}, on turns with words {spread(of_words)} (runs: {len(scores)})",
+    )
 
 
 def given_turns(model: earwise.ConversationModel, calls: list[LabelledCall]) -> Predictions:
@@ -87,7 +90,9 @@ def found_turns(
         turns = list(model.stream(speakers=ROLES).listen([stereo]))
     else:
         audio = stereo.sum(axis=1) if form == "mono" else stereo
-        turns = model.predict(audio, SAMPLE_RATE, speakers=ROLES if form == "stereo with roles" else None).turns
+        turns = model.predict(
+            audio, SAMPLE_RATE, speakers=ROLES if form == "stereo with roles" else None
+        ).turns
     given: list[set[str]] = [set() for _ in call.turns]
     strays = []
     for found in turns:

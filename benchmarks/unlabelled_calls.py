@@ -49,7 +49,9 @@ def without_duty(call: LabelledCall, stereo: np.ndarray, times: Times, pattern: 
 
 def right_roles(found: Sequence[earwise.Turn], call: LabelledCall, times: Times) -> Iterator[bool]:
     """For each found turn that overlaps speech, whether it has the role that speaks most in it."""
-    spoken = [(t.speaker, *time) for t, time in zip(call.turns, times, strict=True) if phrases.words_of(t.text)]
+    spoken = [
+        (t.speaker, *time) for t, time in zip(call.turns, times, strict=True) if phrases.words_of(t.text)
+    ]
     for turn in found:
         overlaps = dict.fromkeys(ROLES, 0.0)
         for role, start, end in spoken:
@@ -91,7 +93,9 @@ def taught(options: argparse.Namespace) -> None:
     for fold in range(FOLDS):
         others = [path for number, path in enumerate(paths) if number % FOLDS != fold]
         config = {"conversation": {"trial": False}}
-        score(earwise.train([ACTS, *others], options.work / "taught", config=config), calls[fold::FOLDS], flags)
+        score(
+            earwise.train([ACTS, *others], options.work / "taught", config=config), calls[fold::FOLDS], flags
+        )
     report_all("Taught", flags)
 
 
@@ -111,7 +115,9 @@ def long_call(options: argparse.Namespace) -> None:
     """All the calls as one mono recording, in which the voices change every minute."""
     calls = harper_valley(options)
     recordings = list(map(on_one_clock, calls))
-    found = earwise.load(ACTS).predict(np.concatenate([s.sum(axis=1) for s, _ in recordings]), SAMPLE_RATE).turns
+    found = (
+        earwise.load(ACTS).predict(np.concatenate([s.sum(axis=1) for s, _ in recordings]), SAMPLE_RATE).turns
+    )
     flags, offset = [], 0.0
     for call, (stereo, times) in zip(calls, recordings, strict=True):
         flags += right_roles(found, call, [(start + offset, end + offset) for start, end in times])
@@ -153,10 +159,14 @@ def hold(options: argparse.Namespace) -> None:
             scaled = sound * np.abs(stereo).max() / np.abs(sound).max() * (1, 0.3)[number % 2]
             audio = np.insert(stereo, [round(start * SAMPLE_RATE)], np.outer(scaled, [1, 0]), axis=0)
             scan, end = turn_finding.scan([audio], SAMPLE_RATE, ROLES), start + len(sound) / SAMPLE_RATE
-            flags.append(not any(min(t.end, end) - max(t.start, start) > (t.end - t.start) / 2 for t in scan.turns))
+            flags.append(
+                not any(min(t.end, end) - max(t.start, start) > (t.end - t.start) / 2 for t in scan.turns)
+            )
             held += scan.is_hold.sum() / BLOCK_RATE
         report(f"Stretches of {kind} that give no turn", share(flags))
-        report(f"The share of {kind} that counts as hold", f"{held * SAMPLE_RATE / sum(map(len, sounds)):.1%}")
+        report(
+            f"The share of {kind} that counts as hold", f"{held * SAMPLE_RATE / sum(map(len, sounds)):.1%}"
+        )
 
 
 if __name__ == "__main__":

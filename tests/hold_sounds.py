@@ -27,7 +27,9 @@ def music(seconds: float, rng: np.random.Generator) -> np.ndarray:
     beat, root_hz = int(log_uniform(0.18, 0.6, rng) * SAMPLE_RATE), log_uniform(190, 400, rng)
     time = np.arange(beat) / SAMPLE_RATE
     overtones = rng.random(one_of([1, 3, 8], rng)) + 0.2
-    envelope = np.exp(-rng.uniform(0, 4) * time / time[-1]) * np.minimum(1, 100 * np.minimum(time, time[::-1]))
+    envelope = np.exp(-rng.uniform(0, 4) * time / time[-1]) * np.minimum(
+        1, 100 * np.minimum(time, time[::-1])
+    )
     warped = time + one_of([0, 0, 0.01], rng) * np.sin(2 * np.pi * 5.5 * time) / (2 * np.pi * 5.5)
     chords, drums = one_of([0, 0.4, 0.7], rng), one_of([0, 0, 1], rng)
 

@@ -63,7 +63,12 @@ def failed(call):
 
 @pytest.mark.parametrize(
     ("cut", "check"),
-    [(GREETING, "greeted"), (OFFER, "offered help"), (MORE, "offered more help"), (CLOSING, "closed politely")],
+    [
+        (GREETING, "greeted"),
+        (OFFER, "offered help"),
+        (MORE, "offered more help"),
+        (CLOSING, "closed politely"),
+    ],
 )
 def test_a_duty_that_is_left_out_fails_its_check_alone(model, cut, check):
     assert failed(model.predict(turns=written(CALL))) == []
@@ -71,7 +76,9 @@ def test_a_duty_that_is_left_out_fails_its_check_alone(model, cut, check):
 
 
 def test_the_caller_cannot_do_the_agents_duty(model):
-    assert failed(model.predict(turns=written([*CALL[:CLOSING], (1, CALL[CLOSING][1])]))) == ["closed politely"]
+    assert failed(model.predict(turns=written([*CALL[:CLOSING], (1, CALL[CLOSING][1])]))) == [
+        "closed politely"
+    ]
 
 
 @pytest.mark.parametrize(
@@ -119,9 +126,17 @@ def test_a_mono_recording_gets_roles_text_and_a_row_of_its_own(model, audio, cli
 
 def test_the_command_line_prints_the_findings(model, cli, tmp_path):
     rows = [[17, ROLES[side], text] for side, text in CALL[1:]]
-    command = "predict", model.folder.path, write_table(tmp_path / "t.csv", [["conversation", "speaker", "text"], *rows])
+    command = (
+        "predict",
+        model.folder.path,
+        write_table(tmp_path / "t.csv", [["conversation", "speaker", "text"], *rows]),
+    )
     call = json.loads(cli(*command, "--json")[1])
-    assert (call["reason"], call["checks"]["greeted"], call["turns"][0]["text"]) == ("pay a bill", False, CALL[1][1])
+    assert (call["reason"], call["checks"]["greeted"], call["turns"][0]["text"]) == (
+        "pay a bill",
+        False,
+        CALL[1][1],
+    )
     assert "Reason: pay a bill" in (text := cli(*command)[1]) and "Failed: greeted" in text
     [row] = csv.DictReader(cli(*command, "--csv", "--rows", "calls")[1].splitlines())
     assert row["check:greeted"] == "False" and "speaker" not in row
@@ -172,19 +187,26 @@ def test_labels_outrank_the_teachers_guesses(acts, tmp_path):
         [2, "caller", "Thank you.", "", ""],
     ]
     chosen = settings.resolve("hier-t", SMALL_RECOGNISER, {"language": "en"})
-    first, second = teaching.label(sources.read([acts, write_table(tmp_path / "t.csv", rows)]), chosen)[0].calls
+    first, second = teaching.label(sources.read([acts, write_table(tmp_path / "t.csv", rows)]), chosen)[
+        0
+    ].calls
     assert [turn.acts for turn in first.turns] == [("welcome", "greeting"), (), ("thanks",)]
     assert (first.reason, second.reason, first.turns[0].speaker) == ("praise", "pay", "agent")
     np.save(tmp_path / "frames.npy", np.zeros((1, 2), np.float32))
     frames = {"text": [[Frames.at(tmp_path / "frames.npy")]] * 3}
     batcher = Batcher(chosen.conversation, ["greeting", "thanks", "welcome"], ROLES, ["text"])
     batch = batcher([Stretch(first, [1], frames), Stretch(second, [1], frames)])
-    assert batch.acts.tolist() == [[0, 0, 0], [0, 1, 0]] and batch.weights.tolist() == [[0.5, 1, 1], [0.5, 0.5, 0]]
+    assert batch.acts.tolist() == [[0, 0, 0], [0, 1, 0]] and batch.weights.tolist() == [
+        [0.5, 1, 1],
+        [0.5, 0.5, 0],
+    ]
 
 
 def test_the_turn_that_gives_a_reason_is_found_from_the_calls_label(tmp_path):
     needs = {"card": "I have lost my debit card.", "move": "We are moving to a new house next week."}
-    rows = [[name, text, name] for name, need in needs.items() for text in (CALL[0][1], need, CALL[CLOSING][1])]
+    rows = [
+        [name, text, name] for name, need in needs.items() for text in (CALL[0][1], need, CALL[CLOSING][1])
+    ]
     calls = sources.read([write_table(tmp_path / "t.csv", [["conversation", "text", "reason"], *rows])]).calls
     calls.append(replace(calls[0], reason=None))
     assert turn_head.reason_turns(calls, settings.resolve("hier-t", {"language": "en"})) == [{1}, {1}, set()]

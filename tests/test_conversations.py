@@ -203,7 +203,16 @@ def test_raw_calls_become_a_table_that_trains_once_it_is_labelled(audio, cli, tm
     write_wav(tmp_path / "calls" / "=stereo.wav", audio)
     for number, role in enumerate(ROLES):
         write_wav(tmp_path / "calls" / role / "apart.wav", audio[RATE // 2 :, number])
-    command = "turns", tmp_path / "calls", "--speakers", "agent,caller", "--language", "en", "--recogniser", "tiny"
+    command = (
+        "turns",
+        tmp_path / "calls",
+        "--speakers",
+        "agent,caller",
+        "--language",
+        "en",
+        "--recogniser",
+        "tiny",
+    )
     assert cli(*command)[0] == 0
     table = tmp_path / "calls" / "turns.csv"
     rows = list(csv.DictReader(table.read_text("utf-8-sig").splitlines()))
@@ -216,6 +225,11 @@ def test_raw_calls_become_a_table_that_trains_once_it_is_labelled(audio, cli, tm
     for row, (_, _, acts) in zip(rows[2:], (CALL * 2)[2:], strict=True):
         row.update(acts="|".join(acts), text="")
     write_table(table, [list(rows[0]), *(row.values() for row in rows)])
-    model = earwise.train(table, tmp_path / "model", config=BRIEF | {"conversation": {}, "text": {"recogniser": "tiny"}}, language="en")
+    model = earwise.train(
+        table,
+        tmp_path / "model",
+        config=BRIEF | {"conversation": {}, "text": {"recogniser": "tiny"}},
+        language="en",
+    )
     assert model.acts == ["accept", "answer", "check", "confirm", "greeting", "offer", "question", "request"]
     assert not model.reads_text

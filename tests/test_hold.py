@@ -23,8 +23,15 @@ def model():
 @pytest.mark.parametrize("kind", [*hold_sounds.RINGING, 0, 1, 2])
 def test_music_and_ringing_are_hold_and_no_turn(model, kind):
     is_music = isinstance(kind, int)
-    sound = hold_sounds.music(SECONDS, np.random.default_rng(kind)) if is_music else hold_sounds.ringing(SECONDS, kind)
-    before, after = stereo_call([(0, "please hold the line")])[0], stereo_call([(1, "are you still there")])[0]
+    sound = (
+        hold_sounds.music(SECONDS, np.random.default_rng(kind))
+        if is_music
+        else hold_sounds.ringing(SECONDS, kind)
+    )
+    before, after = (
+        stereo_call([(0, "please hold the line")])[0],
+        stereo_call([(1, "are you still there")])[0],
+    )
     audio = np.concatenate([before, np.outer(0.05 * sound, [1, 0]).astype(np.float32), after])
     call = model.predict(audio, RATE, speakers=ROLES)
     assert [turn.speaker for turn in call.turns] == ROLES

@@ -34,7 +34,9 @@ def package(paths: Sequence[Path], preset: str, *configs: Config) -> tuple[Descr
     if not acts_files:
         return _of_commands(paths, preset, configs)
     if others := [path for path in paths if path not in acts_files]:
-        raise SourceError(f"{acts_files[0]} holds conversations and {others[0]} commands. A model does one job.")
+        raise SourceError(
+            f"{acts_files[0]} holds conversations and {others[0]} commands. A model does one job."
+        )
     return _of_calls(paths, preset, configs)
 
 
@@ -45,9 +47,7 @@ def _of_calls(paths: list[Path], preset: str, configs: Sequence[Config]) -> tupl
 
 
 def _of_commands(paths: list[Path], preset: str, configs: Sequence[Config]) -> tuple[Description, Contents]:
-    grammar = commands_file.read(
-        paths, settings.resolve(preset, *configs, job="commands").language
-    )
+    grammar = commands_file.read(paths, settings.resolve(preset, *configs, job="commands").language)
     combinations.of_grammar(grammar)  # It refuses a sentence that can fill one slot twice.
     chosen = settings.resolve(preset, {"language": grammar.language}, *configs, job="commands")
     return build.build(grammar, chosen)

@@ -40,9 +40,7 @@ def _of_commands(model: CommandModel, options: StreamOptions) -> Stream[Any]:
 
 def _of_call(model: ConversationModel, options: StreamOptions) -> Stream[Any]:
     if options.intents is not None:
-        raise SettingsError(
-            "The option intents is for commands, and this model is for calls."
-        )
+        raise SettingsError("The option intents is for commands, and this model is for calls.")
     return model.stream(
         options.sample_rate,
         channels=options.channels,

@@ -51,7 +51,9 @@ def find(steadiness: np.ndarray, levels: np.ndarray, scores: np.ndarray, least_d
     is_bridged = is_tonal.copy()
     for start, end in runs(~is_tonal):
         is_inside = start > 0 and end < len(scores)
-        is_bridged[start:end] = is_inside and end - start < LONGEST_GAP_BLOCKS and not is_speech[start:end].any()
+        is_bridged[start:end] = (
+            is_inside and end - start < LONGEST_GAP_BLOCKS and not is_speech[start:end].any()
+        )
     is_hold = np.zeros(len(scores), bool)
     for start, end in runs(is_bridged):
         later = slice(start + LAGS[1], end)

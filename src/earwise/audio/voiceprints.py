@@ -12,7 +12,9 @@ BELOW_PEAK_DB = 20  # Quieter blocks hold more of the room than of the voice.
 # Where each wider band starts among the detector's, and where the last ends: 62 to 4,000 Hz.
 _EDGES = np.array([0, 2, 4, 6, 8, 10, 12, 15, 18, 22, 26, 30, 34, 36, 38, 40, 42, 44, 46, 48, 50, 52, 54])
 _COUNT = len(_EDGES) - 1
-_COSINES = np.sqrt(2 / _COUNT) * np.cos(np.pi * np.outer(np.arange(_COUNT) + 0.5, np.arange(1, _COUNT)) / _COUNT)
+_COSINES = np.sqrt(2 / _COUNT) * np.cos(
+    np.pi * np.outer(np.arange(_COUNT) + 0.5, np.arange(1, _COUNT)) / _COUNT
+)
 # A logistic model of "the same voice", from the logarithms of the distance and of its expected noise.
 _BIAS, _DISTANCE_WEIGHT, _NOISE_WEIGHT = 18.8, 3.8, 5.6
 _NOISE_FLOOR = 0.1  # A voice varies between its turns, however long they are.

@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 
 from earwise.conversations import examples
-from earwise.conversations.trained_tagger import who_speaks
 from earwise.conversations.network import WindowBatch, drop_frame
+from earwise.conversations.trained_tagger import who_speaks
 from earwise.core.labels import letters
 from earwise.core.seeding import stable_hash
 from earwise.core.settings import Conversation, Settings
@@ -55,7 +55,9 @@ class Batcher:
     acts: list[str]
     roles: list[str]
     kinds: list[str]  # speech, text or both
-    varied: bool = False  # Draw a version of each turn, drop frames and turns, and hide the speakers of some calls.
+    varied: bool = (
+        False  # Draw a version of each turn, drop frames and turns, and hide the speakers of some calls.
+    )
 
     def data(self, stretches: list[Stretch]) -> trainer.Data:
         def collate(batch: Sequence[int]) -> tuple[WindowBatch]:
@@ -63,7 +65,12 @@ class Batcher:
 
         key = stable_hash(
             [
-                (turn.acts, turn.act_weights, turn.speaker, [frames[index] for frames in stretch.frames.values()])
+                (
+                    turn.acts,
+                    turn.act_weights,
+                    turn.speaker,
+                    [frames[index] for frames in stretch.frames.values()],
+                )
                 for stretch in stretches
                 for index, turn in enumerate(stretch.call.turns)
                 if stretch.current[0] - self.size.history <= index <= stretch.current[-1]

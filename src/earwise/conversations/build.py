@@ -23,9 +23,9 @@ EVERYDAY = Path(__file__).with_name("everyday.yaml")
 THRESHOLD = 0.5  # A match has this score where it just counts.
 DEFAULTS = {"language": "en", "threshold": THRESHOLD}
 SIDES = AGENT, CALLER = "agent", "caller"
-_SIDE_OF_NAME = dict.fromkeys([AGENT, "operator", "adviser", "advisor", "rep", "staff"], AGENT) | dict.fromkeys(
-    [CALLER, "customer", "client", "patient", "user", "member", "guest"], CALLER
-)
+_SIDE_OF_NAME = dict.fromkeys(
+    [AGENT, "operator", "adviser", "advisor", "rep", "staff"], AGENT
+) | dict.fromkeys([CALLER, "customer", "client", "patient", "user", "member", "guest"], CALLER)
 
 
 def build(file: ActsFile, settings: Settings) -> tuple[description.Description, Contents]:
@@ -36,11 +36,20 @@ def build(file: ActsFile, settings: Settings) -> tuple[description.Description, 
     reasons = {name: reason for name, reason in file.reasons.items() if reason.examples}
     thresholds = Thresholds(list(acts), settings.threshold, {}).changed(None, settings.thresholds)
     name = settings.text.name or sentence_checkpoint.default_name(settings.language)
-    text_files, recogniser = sentence_checkpoint.files(name, settings.int8), transcriber.pretrained_for(settings)
+    text_files, recogniser = (
+        sentence_checkpoint.files(name, settings.int8),
+        transcriber.pretrained_for(settings),
+    )
     sides = _sides(file, sentence_checkpoint.encoder(name, settings.int8))
     groups = [
         *(
-            Group(kind="act", name=name, roles=[act.speaker] if act.speaker else [], place=act.place, examples=act.examples)
+            Group(
+                kind="act",
+                name=name,
+                roles=[act.speaker] if act.speaker else [],
+                place=act.place,
+                examples=act.examples,
+            )
             for name, act in acts.items()
         ),
         *(
@@ -73,7 +82,9 @@ def build(file: ActsFile, settings: Settings) -> tuple[description.Description, 
 def checks_of(file: ActsFile, acts: Collection[str]) -> dict[str, description.Check]:
     """Those of the acts. A check that names no speaker takes its act's."""
     return {
-        name: description.Check(act=check.act, speaker=check.speaker or file.acts.get(check.act, Act()).speaker)
+        name: description.Check(
+            act=check.act, speaker=check.speaker or file.acts.get(check.act, Act()).speaker
+        )
         for name, check in file.checks.items()
         if check.act in acts
     }
@@ -81,7 +92,9 @@ def checks_of(file: ActsFile, acts: Collection[str]) -> dict[str, description.Ch
 
 def _everyday(sides: dict[str, str]) -> list[Group]:
     return [
-        Group(kind="everyday", name=name, roles=_on(act.speaker, sides), place=act.place, examples=act.examples)
+        Group(
+            kind="everyday", name=name, roles=_on(act.speaker, sides), place=act.place, examples=act.examples
+        )
         for name, act in acts_file.read([EVERYDAY]).acts.items()
     ]
 
@@ -99,10 +112,14 @@ def _sides(file: ActsFile, encoder: SentenceEncoder) -> dict[str, str]:
     if unknown := [role for role in sides if not sides[role]]:
         matcher, leanings = Matcher(_everyday(dict(zip(SIDES, SIDES, strict=True))), SIDES, encoder), {}
         for role in unknown:
-            matches = [matcher(text) for act in file.acts.values() if act.speaker == role for text in act.examples]
+            matches = [
+                matcher(text) for act in file.acts.values() if act.speaker == role for text in act.examples
+            ]
             leanings[role] = np.mean([match.roles[0] - match.roles[1] for match in matches if match] or [0])
             sides[role] = AGENT if leanings[role] >= 0 else CALLER
-        if len(sides) > 1 and len(set(sides.values())) == 1:  # The one that fits that side least takes the other.
+        if (
+            len(sides) > 1 and len(set(sides.values())) == 1
+        ):  # The one that fits that side least takes the other.
             has_agents = AGENT in sides.values()
             misfit = (min if has_agents else max)(leanings, key=leanings.__getitem__)
             sides[misfit] = CALLER if has_agents else AGENT

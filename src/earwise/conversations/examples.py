@@ -42,7 +42,9 @@ def split(calls: list[LabelledCall], settings: Settings) -> tuple[list[LabelledC
     places = some(dict.fromkeys(call.source for call in calls))
     usable = [call for call in calls if call.split != "test" and call.labelled]
     if not any(call.acts for call in usable):
-        raise SourceError(f"{places}: no turn to train on has an act. Fill in the 'acts' column, or add an acts file.")
+        raise SourceError(
+            f"{places}: no turn to train on has an act. Fill in the 'acts' column, or add an acts file."
+        )
     if bare := [call.name for call in calls if call.split != "test" and not call.labelled]:
         log.warning("These calls have no labelled turn, and are left out: %s.", some(bare))
     # A call may be listed twice under two names. Then test wins over valid, and valid over train.

@@ -66,14 +66,18 @@ class Matcher:
         kinds = np.array([group.kind for group in groups])
         self._acts, self._reasons = np.flatnonzero(kinds == "act"), np.flatnonzero(kinds == "reason")
         self._is_everyday = kinds == "everyday"
-        self._is_need = np.array([g.kind == "reason" or (g.kind, g.name) == ("everyday", NEED) for g in groups])
+        self._is_need = np.array(
+            [g.kind == "reason" or (g.kind, g.name) == ("everyday", NEED) for g in groups]
+        )
         self._says = np.array(
             [[role in group.roles or not group.roles for group in groups] for role in roles], bool
         ).reshape(len(roles), len(groups))
         places = np.array([group.place or "anywhere" for group in groups])
         self._kin = np.eye(len(groups), dtype=bool)
         for act in self._acts:
-            speaks_alike = [not g.roles or not groups[act].roles or g.roles == groups[act].roles for g in groups]
+            speaks_alike = [
+                not g.roles or not groups[act].roles or g.roles == groups[act].roles for g in groups
+            ]
             by_example = [self._by_word(text) * (self._is_everyday & speaks_alike) for text in texts[act]]
             places[act] = groups[act].place or _usual_place(by_example, places)
             is_in_place = (places == places[act]) | (places[act] == "anywhere")
@@ -82,7 +86,9 @@ class Matcher:
                 self._kin[act] |= is_nearest.sum(axis=0) >= min(KIN_WORDS, len(near) / 2)
         # Acts that took over one group overlap, as "greeting" and "give a name" do. A request may also give
         # the reason.
-        self._rivals = {act: ~self._kin[:, self._kin[act]].any(axis=1) & (kinds != "reason") for act in self._acts}
+        self._rivals = {
+            act: ~self._kin[:, self._kin[act]].any(axis=1) & (kinds != "reason") for act in self._acts
+        }
         self._floors = np.where(places == "anywhere", ACT_FLOOR, PLACED_FLOOR)
         self._matches = np.where(places == "anywhere", ACT_FLOOR, PLACED_MATCH)
         self._costs = np.zeros((len(STAGES), len(groups)))

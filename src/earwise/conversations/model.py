@@ -71,7 +71,9 @@ class ConversationModel:
         if self.reads_text:
             raise SettingsError(f"{self.folder.path} predicts from text, so it cannot listen.")
         self._check_speakers(speakers)
-        return CallStream(partial(self.open, transcribe=transcribe), sample_rate, channels, pause_seconds, speakers)
+        return CallStream(
+            partial(self.open, transcribe=transcribe), sample_rate, channels, pause_seconds, speakers
+        )
 
     def predict(
         self,
@@ -125,7 +127,10 @@ class ConversationModel:
             needs = "text: give it a turns table, or turns=" if self.reads_text else "speech: give it audio"
             raise SourceError(f"{self.folder.path} predicts from {needs}.")
         self._check_speakers(speakers)
-        scan, path = turn_finding.scan(recordings, sample_rate, speakers, max_seconds), decoding.path_of(recordings[0])
+        scan, path = (
+            turn_finding.scan(recordings, sample_rate, speakers, max_seconds),
+            decoding.path_of(recordings[0]),
+        )
         if scan.voiceprints and speakers and not self.tagger.tells_roles:
             log.warning("%s is mono, and this model cannot tell who speaks.", path or "audio")
         call = self._run(path, scan.turns, sample_rate, transcribe, scan.voiceprints)

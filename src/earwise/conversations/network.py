@@ -143,7 +143,9 @@ class Hierarchy(nn.Module):
             return (errors if batch.weights is None else errors * batch.weights).sum(dim=1).mean()
         u = {kind: self.windows(batch, kind) for kind in batch.inputs}
         logits = (self.conversation(turns, batch.roles, batch.relations).float() for turns in u.values())
-        losses = [F.binary_cross_entropy_with_logits(x, batch.acts, batch.weights, reduction="sum") for x in logits]
+        losses = [
+            F.binary_cross_entropy_with_logits(x, batch.acts, batch.weights, reduction="sum") for x in logits
+        ]
         total = torch.stack(losses).sum() / len(batch.acts)
         if len(u) == 2:
             # The text vector is detached, so that the tying losses move only the speech encoder.

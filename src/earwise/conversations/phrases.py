@@ -12,7 +12,9 @@ EDGE_WORDS = 2  # So few words are a phrase only at either end of a sentence, as
 LONGEST_SENTENCE = 30  # in words. A shorter one is also a phrase.
 
 _NOT_SPEECH = re.compile(r"\[[^\]]*\]|<[^>]*>")  # as transcribers write it: [noise], <unk>
-_SENTENCE_END = re.compile(r"(?<!\bMr)(?<!\bMs)(?<!\bDr)(?<!\bMrs)[.?!]+(?:\s|$)|[\u3002\uff01\uff1f\u061f\u0964]")
+_SENTENCE_END = re.compile(
+    r"(?<!\bMr)(?<!\bMs)(?<!\bDr)(?<!\bMrs)[.?!]+(?:\s|$)|[\u3002\uff01\uff1f\u061f\u0964]"
+)
 _PUNCTUATION = re.compile(r"[,.;:?!\"()\u00a1\u00bf\u2026\u201c\u201d\u3001\u3002\uff01\uff0c\uff1f]")
 _HESITATIONS = frozenset({"uh", "uhm", "erm"})
 
@@ -56,4 +58,6 @@ def find(text: str) -> Phrases:
         for length, stride in STRIDES.items():
             starts = [*range(first, end - length, stride), end - length] if length < len(sentence) else []
             bounds += [(start, start + length) for start in starts]
-    return Phrases([" ".join(words[start:end]) for start, end in bounds], np.array(bounds, int).reshape(-1, 2))
+    return Phrases(
+        [" ".join(words[start:end]) for start, end in bounds], np.array(bounds, int).reshape(-1, 2)
+    )

@@ -27,10 +27,14 @@ def read(
 
     A call is skipped if the resolved path of one of its files is `known`.
     """
-    files = [file for source in sources for file in (decoding.files_in(source) if source.is_dir() else [source])]
+    files = [
+        file for source in sources for file in (decoding.files_in(source) if source.is_dir() else [source])
+    ]
     folders = [source for source in sources if source.is_dir()]
     gathered = call_files.gather(list(map(str, dict.fromkeys(files))), speakers, folders)
-    gathered = [call for call in gathered if not any(str(Path(file).resolve()) in known for file in call.files)]
+    gathered = [
+        call for call in gathered if not any(str(Path(file).resolve()) in known for file in call.files)
+    ]
     calls, failed = [], 0
     for call in track(gathered, "Finding turns", len(gathered)):
         try:
@@ -70,6 +74,8 @@ def with_roles(calls: list[LabelledCall], model: ConversationModel) -> list[Labe
             cast.append(call)
             continue
         found = model.predict(turns=call.turns).turns
-        turns = (replace(turn, speaker=result.speaker) for turn, result in zip(call.turns, found, strict=True))
+        turns = (
+            replace(turn, speaker=result.speaker) for turn, result in zip(call.turns, found, strict=True)
+        )
         cast.append(replace(call, turns=tuple(turns)))
     return cast

@@ -31,7 +31,11 @@ def label(sources: ConversationData, settings: Settings) -> tuple[ConversationDa
     assert file
     calls = [call for call in sources.calls if call.split != "test"]
     if sources.recordings:
-        listed = {str(Path(turn.audio).resolve()) for turn in all_turns(sources.calls) if isinstance(turn.audio, Path)}
+        listed = {
+            str(Path(turn.audio).resolve())
+            for turn in all_turns(sources.calls)
+            if isinstance(turn.audio, Path)
+        }
         calls += raw_calls.read(sources.recordings, sources.speakers, listed)[0]
     if not calls:
         raise SourceError(
@@ -65,17 +69,25 @@ def reason_examples(file: ActsFile) -> list[LabelledCall]:
 
 
 def _guessed(
-    call: LabelledCall, teacher: ConversationModel, labelled: set[str], weight: float, keeps_acts: bool = False
+    call: LabelledCall,
+    teacher: ConversationModel,
+    labelled: set[str],
+    weight: float,
+    keeps_acts: bool = False,
 ) -> LabelledCall:
     """A turn's labels settle every act that occurs among the `labelled` ones. The teacher guesses the rest.
 
     With `keeps_acts`, the turns' acts are true, but are not all that they have.
     """
     # The teacher gives a role in place of a placeholder, where it would leave a person's name.
-    names = dict.fromkeys(turn.speaker for turn in call.turns if turn.speaker and turn.speaker not in teacher.roles)
+    names = dict.fromkeys(
+        turn.speaker for turn in call.turns if turn.speaker and turn.speaker not in teacher.roles
+    )
     placeholders = {name: f"channel {number}" for number, name in enumerate(names)}
     result = teacher.predict(
-        turns=[replace(turn, speaker=placeholders.get(turn.speaker or "", turn.speaker)) for turn in call.turns]
+        turns=[
+            replace(turn, speaker=placeholders.get(turn.speaker or "", turn.speaker)) for turn in call.turns
+        ]
     )
     turns = []
     for turn, guess in zip(call.turns, result.turns, strict=True):

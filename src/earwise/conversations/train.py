@@ -14,7 +14,13 @@ from earwise.conversations import build, completion, evaluate, examples, teachin
 from earwise.conversations.batches import Batcher, Stretch, stretches_of
 from earwise.conversations.calibration import tune_thresholds
 from earwise.conversations.model import ConversationModel
-from earwise.conversations.network import Hierarchy, JointConversation, JointUtterance, UtteranceEncoder, WithHead
+from earwise.conversations.network import (
+    Hierarchy,
+    JointConversation,
+    JointUtterance,
+    UtteranceEncoder,
+    WithHead,
+)
 from earwise.conversations.warm_start import load_hierarchy
 from earwise.core.settings import Settings
 from earwise.data.sources import ConversationData
@@ -64,10 +70,17 @@ class TrainedHierarchy:
         return [[self.batcher.acts[index] for index in np.flatnonzero(row)] for row in found]
 
 
-def learn_with_head(sources: ConversationData, settings: Settings, accelerator: Accelerator) -> TrainedHierarchy:
+def learn_with_head(
+    sources: ConversationData, settings: Settings, accelerator: Accelerator
+) -> TrainedHierarchy:
     """All that a saved model needs: the hierarchy, and a turn head if there are roles or reasons to tell."""
     file, learned = sources.acts_file, learn(sources, settings, accelerator)
-    settings, kind, roles, taught = learned.settings, learned.kind, learned.batcher.roles, list(learned.taught)
+    settings, kind, roles, taught = (
+        learned.settings,
+        learned.kind,
+        learned.batcher.roles,
+        list(learned.taught),
+    )
     named = {stretch.call.reason for stretch in taught if stretch.call.reason} - {NO_REASON}
     reasons = list(dict.fromkeys([*(file.reasons if file else ()), *sorted(named)]))
     with accelerator.local_main_process_first():
@@ -105,9 +118,7 @@ def learn(sources: ConversationData, settings: Settings, accelerator: Accelerato
             written, settings = completion.with_text(calls, settings, settings.text.recognised)
         torch.manual_seed(settings.seed)
         builders = {"speech": encoders.speech, "text": encoders.text}
-        split_encoders = {
-            kind: make(settings) for kind, make in builders.items() if inputs in (kind, "both")
-        }
+        split_encoders = {kind: make(settings) for kind, make in builders.items() if inputs in (kind, "both")}
         start = warm_start.load_encoder(settings, "conversations", split_encoders)
         stretches = stretches_of(written, split_encoders, settings)
         stretches += stretches_of(of_examples, split_encoders, settings) if of_examples else []
@@ -155,7 +166,9 @@ def package(learned: TrainedHierarchy) -> tuple[description.Description, dict[st
     )
     joint = JointUtterance(member.utterance[learned.kind] for member in members)
     conversation = JointConversation(member.conversation for member in members)
-    utterance = export.to_onnx(WithHead(joint, head) if head else joint, frames=torch.zeros(1, 101, encoder.input_width))
+    utterance = export.to_onnx(
+        WithHead(joint, head) if head else joint, frames=torch.zeros(1, 101, encoder.input_width)
+    )
     if settings.int8 and len(utterance) > export.LARGE_BYTES:
         utterance = export.to_int8(utterance)
     roles, relations = torch.zeros(2, 1, size.history + 1, dtype=torch.long)

@@ -39,9 +39,15 @@ class TurnHead(nn.Module):
 
     def __init__(self, width: int, roles: Sequence[str], reasons: Sequence[str], is_speech: bool) -> None:
         super().__init__()
-        self.roles, self.reasons, self.stacked = list(roles), list(reasons), STACKED_FRAMES if is_speech else 1
+        self.roles, self.reasons, self.stacked = (
+            list(roles),
+            list(reasons),
+            STACKED_FRAMES if is_speech else 1,
+        )
         self.normalise = nn.LayerNorm(width, elementwise_affine=False)
-        self.project = nn.Sequential(FeatureDropout(DROPOUT), nn.Linear(self.stacked * width, WIDTH), nn.GELU())
+        self.project = nn.Sequential(
+            FeatureDropout(DROPOUT), nn.Linear(self.stacked * width, WIDTH), nn.GELU()
+        )
         self.classifier = nn.Sequential(nn.Dropout(DROPOUT), nn.Linear(WIDTH, len(roles) + len(reasons)))
 
     def forward(self, frames: Tensor, mask: Tensor | None = None) -> Tensor:
@@ -98,10 +104,16 @@ def learn(
         chosen = [items[index] for index in batch]
         versions = (item.versions[int(torch.randint(len(item.versions), ()))] for item in chosen)
         turns = in_groups([drop_frame(torch.from_numpy(v.load()), MOST_FRAMES) for v in versions])
-        return *turns, torch.tensor([item.role for item in chosen]), torch.tensor([item.reasons for item in chosen])
+        return (
+            *turns,
+            torch.tensor([item.role for item in chosen]),
+            torch.tensor([item.reasons for item in chosen]),
+        )
 
     epochs = min(settings.training.epochs, MOST_STEPS * BATCH_TURNS / len(items))
-    plan = settings.training.model_copy(update={"batch_size": BATCH_TURNS, "epochs": epochs, "muon_learning_rate": 0})
+    plan = settings.training.model_copy(
+        update={"batch_size": BATCH_TURNS, "epochs": epochs, "muon_learning_rate": 0}
+    )
     torch.manual_seed(settings.seed)
     head = TurnHead(items[0].versions[0].load().shape[1], roles, reasons, kind == "speech")
     data = trainer.Data([0] * len(items), collate, stable_hash(items)), trainer.Data([], collate, 0)
@@ -127,7 +139,10 @@ def reason_turns(calls: Sequence[LabelledCall], settings: Settings) -> list[set[
     found = {}
     for call in known:
         scores = vectors[id(call)] @ (topics[call.reason] + need / 2)
-        found[id(call)] = {int(scores.argmax()), *np.flatnonzero(scores > NEAR_BEST * abs(scores.max())).tolist()}
+        found[id(call)] = {
+            int(scores.argmax()),
+            *np.flatnonzero(scores > NEAR_BEST * abs(scores.max())).tolist(),
+        }
     return [found.get(id(call), set()) for call in calls]
 
 

@@ -51,7 +51,9 @@ def _graph(path: Path, config: dict[str, Any], int8: bool) -> bytes:
 
     def linear(x: str, *names: str) -> str:
         # Each row is quantised alone, so a text's vector does not depend on the others in its batch.
-        weight, bias = (np.concatenate([weights[f"{n}.{part}"] for n in names]) for part in ("weight", "bias"))
+        weight, bias = (
+            np.concatenate([weights[f"{n}.{part}"] for n in names]) for part in ("weight", "bias")
+        )
         return graph.linear_for_few_rows(x, weight, bias)
 
     def added_and_normed(x: str, change: str, name: str) -> str:

@@ -48,7 +48,9 @@ class Transcriber:
         """From the cache, for a model that holds no recogniser."""
         job = Conversations(acts=[], roles=[], history=0, tuned_thresholds={})
         features = Features(bands=pretrained.layout.bands)
-        about = Description(language=None, features=features, job=job, threshold=0, thresholds={}, settings={})
+        about = Description(
+            language=None, features=features, job=job, threshold=0, thresholds={}, settings={}
+        )
         return cls(Folder.unsaved(Path("recogniser"), about, pretrained.files), pretrained.layout, threads)
 
     def __call__(self, samples: np.ndarray) -> str:
@@ -106,7 +108,9 @@ def without_loops(text: str) -> str:
     while start < len(words):
         plain = [letters(word) for word in words[start:]]
         for length in range(1, min(LONGEST_LOOP, len(plain) // 2) + 1):
-            repeated = next((n for n in range(length, len(plain)) if plain[n] != plain[n - length]), len(plain))
+            repeated = next(
+                (n for n in range(length, len(plain)) if plain[n] != plain[n - length]), len(plain)
+            )
             is_number = all(map(str.isdigit, plain[:length]))
             if repeated >= (9 if is_number else max(2 * length, 5)) and repeated >= (2 + is_number) * length:
                 ends_loop = start + repeated >= len(words) - 1  # The last round may be cut off anywhere.

@@ -93,7 +93,9 @@ class CallJob(Job):
         if turns := self.turns:
             call = model.predict(turns=turns, transcribe=self.transcribe)
         else:
-            turns, call = model.find_and_predict(self.files, speakers=self.speakers, transcribe=self.transcribe)
+            turns, call = model.find_and_predict(
+                self.files, speakers=self.speakers, transcribe=self.transcribe
+            )
         origins = tuple(map(Origin.of, turns))
         recordings = () if self.turns else self.files
         return Prediction(self.files[0], call, None, self.conversation, origins, recordings)

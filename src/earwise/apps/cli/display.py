@@ -29,7 +29,9 @@ def json_lines(predictions: Iterable[Prediction]) -> None:
         as_json({"path": None} | named | found | {"path": prediction.path})
 
 
-def as_csv(model: Model, rows: str | None, speakers: list[str] | None) -> Callable[[Iterable[Prediction]], None]:
+def as_csv(
+    model: Model, rows: str | None, speakers: list[str] | None
+) -> Callable[[Iterable[Prediction]], None]:
     """Gives the function that prints this model's predictions."""
     layout = _JOBS[job_of(model)].CsvTable(model, rows, speakers)
 
@@ -40,7 +42,9 @@ def as_csv(model: Model, rows: str | None, speakers: list[str] | None) -> Callab
         writer.writerow(map(table.as_text, layout.header))
         for prediction in predictions:
             if prediction.result:
-                writer.writerows(map(table.as_text, row) for row in layout.rows(prediction, prediction.result))
+                writer.writerows(
+                    map(table.as_text, row) for row in layout.rows(prediction, prediction.result)
+                )
             sys.stdout.flush()
 
     return write

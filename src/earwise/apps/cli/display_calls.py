@@ -25,7 +25,15 @@ class CsvTable:
         if rows not in ROWS:
             raise SettingsError(f"--rows {rows}: there is no such choice. {choices(rows, ROWS)}")
         self._has_calls, self._has_turns = rows != "turns", rows != "calls"
-        of_turns = ["speaker", "start", "end", "acts", *(f"score:{act}" for act in model.acts), "channel", "text"]
+        of_turns = [
+            "speaker",
+            "start",
+            "end",
+            "acts",
+            *(f"score:{act}" for act in model.acts),
+            "channel",
+            "text",
+        ]
         of_calls = ["reason", *(f"check:{name}" for name in model.checks), "duration", "hold", "silence"]
         of_calls += [f"{kind}:{name}" for name in distinct(speakers or model.roles) for kind in KINDS_OF_TIME]
         by_rows = {"turns": of_turns, "calls": ["acts", *of_calls], "both": [*of_turns, "row", *of_calls]}

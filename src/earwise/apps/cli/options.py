@@ -8,7 +8,9 @@ import typer
 
 from earwise.core.errors import SettingsError
 
-Model = Annotated[Path, typer.Argument(metavar="MODEL", help="A model folder, or a commands, home or acts file.")]
+Model = Annotated[
+    Path, typer.Argument(metavar="MODEL", help="A model folder, or a commands, home or acts file.")
+]
 OutputModel = Annotated[
     Path, typer.Option("--output", "-o", metavar="MODEL", help="The model folder to write.")
 ]

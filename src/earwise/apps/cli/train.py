@@ -6,7 +6,16 @@ from typing import Annotated
 import typer
 
 import earwise
-from earwise.apps.cli.options import Config, Device, Language, OutputModel, Slots, Speakers, Threshold, thresholds
+from earwise.apps.cli.options import (
+    Config,
+    Device,
+    Language,
+    OutputModel,
+    Slots,
+    Speakers,
+    Threshold,
+    thresholds,
+)
 from earwise.core.labels import names
 
 

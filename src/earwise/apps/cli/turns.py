@@ -18,7 +18,8 @@ def turns(
     speakers: Speakers = None,
     language: Language = None,
     recogniser: Annotated[
-        str | None, typer.Option(metavar="NAME", help="A Whisper's size, or a Whisper's or Parakeet's name or folder.")
+        str | None,
+        typer.Option(metavar="NAME", help="A Whisper's size, or a Whisper's or Parakeet's name or folder."),
     ] = None,
     preset: Annotated[
         str, typer.Option(metavar="default|accurate", help="Accurate is a stronger and larger recogniser.")

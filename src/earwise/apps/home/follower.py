@@ -41,7 +41,7 @@ class Follower:
         for delay in _retry_delays():
             try:
                 self.read_once()
-                return None
+                return
             except Unreachable as error:
                 if self._file.has_home:
                     self._report(error)

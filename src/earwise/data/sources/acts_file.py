@@ -12,8 +12,8 @@ from earwise.core.documents import Record, read_yaml, validate
 from earwise.core.errors import SourceError, choices, some
 from earwise.core.labels import letters, loosely
 from earwise.core.settings import language_tag, primary
-from earwise.grammar.syntaxes.other_formats import YAML_SUFFIXES
 from earwise.data.sources.turns import NO_ACT, LabelledCall, all_turns, with_turns
+from earwise.grammar.syntaxes.other_formats import YAML_SUFFIXES
 
 T = TypeVar("T")
 
@@ -81,7 +81,9 @@ def is_acts_file(path: Path) -> bool:
         opening = path.read_text("utf-8-sig", errors="replace")
     except OSError:
         return False
-    if not re.search("|".join(SECTIONS), opening, re.IGNORECASE):  # This spares parsing a large grammar twice.
+    if not re.search(
+        "|".join(SECTIONS), opening, re.IGNORECASE
+    ):  # This spares parsing a large grammar twice.
         return False
     keys = {key.lower() for key in read_yaml(path)}
     return not keys.isdisjoint(SECTIONS) and keys.isdisjoint({"intents", "context", "devices"})
@@ -101,9 +103,13 @@ def read(paths: Sequence[Path], language: str | None = None, calls: Sequence[Lab
     checks = _joined((file.checks for file in files), f"{place}: checks")
     for name in acts:
         if "|" in name or letters(name) == letters(NO_ACT):
-            raise SourceError(f"{place}: an act cannot be named '{name}', which tables use for several or none.")
+            raise SourceError(
+                f"{place}: an act cannot be named '{name}', which tables use for several or none."
+            )
     if sum(len(entry.examples) for entry in [*acts.values(), *reasons.values()]) > MAX_EXAMPLES:
-        raise SourceError(f"{place}: there are over {MAX_EXAMPLES:,} examples. Label calls, and train on them.")
+        raise SourceError(
+            f"{place}: there are over {MAX_EXAMPLES:,} examples. Label calls, and train on them."
+        )
     spellings: dict[str, str] = {}
 
     def respelled(speaker: str | None) -> dict[str, str | None]:
@@ -121,7 +127,9 @@ def read(paths: Sequence[Path], language: str | None = None, calls: Sequence[Lab
 
 def spelled_as_in(file: ActsFile, calls: list[LabelledCall]) -> list[LabelledCall]:
     """The calls, with the file's spelling of its acts, reasons and speakers."""
-    acts, reasons, speakers = ({loosely(n): n for n in names} for names in (file.acts, file.reasons, file.speakers))
+    acts, reasons, speakers = (
+        {loosely(n): n for n in names} for names in (file.acts, file.reasons, file.speakers)
+    )
     changed = {
         turn: replace(
             turn,

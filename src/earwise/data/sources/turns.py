@@ -104,7 +104,11 @@ def with_one_spelling(calls: list[LabelledCall]) -> list[LabelledCall]:
         return replace(turn, acts=usual_acts, speaker=turn.speaker and speakers[loosely(turn.speaker)])
 
     return [
-        replace(call, turns=tuple(map(respelled, call.turns)), reason=call.reason and reasons[loosely(call.reason)])
+        replace(
+            call,
+            turns=tuple(map(respelled, call.turns)),
+            reason=call.reason and reasons[loosely(call.reason)],
+        )
         for call in calls
     ]
 
@@ -113,7 +117,9 @@ def all_turns(calls: Iterable[LabelledCall]) -> list[LabelledTurn]:
     return [turn for call in calls for turn in call.turns]
 
 
-def with_turns(calls: Iterable[LabelledCall], changed: Mapping[LabelledTurn, LabelledTurn]) -> list[LabelledCall]:
+def with_turns(
+    calls: Iterable[LabelledCall], changed: Mapping[LabelledTurn, LabelledTurn]
+) -> list[LabelledCall]:
     return [replace(call, turns=tuple(changed.get(turn, turn) for turn in call.turns)) for call in calls]
 
 
@@ -218,7 +224,9 @@ def _reason(rows: list[Row]) -> str | None:
     for row in stated:
         row.check_labels("reason")
         if loosely(row["reason"]) != loosely(first := stated[0]["reason"]):
-            raise SourceError(f"{row.place}: the call's reason is both '{first}' and '{row['reason']}'. Keep one.")
+            raise SourceError(
+                f"{row.place}: the call's reason is both '{first}' and '{row['reason']}'. Keep one."
+            )
     if not stated:
         return None
     return NO_REASON if letters(stated[0]["reason"]) == letters(NO_REASON) else stated[0]["reason"]
