@@ -1,4 +1,4 @@
-"""Calls with no labels: checks, reasons, roles, text and hold, for a built model and for one that it taught."""
+"""Calls with no labels: checks, reasons, roles, text and hold, for a built model and a taught one."""
 
 import argparse
 import re
@@ -17,13 +17,13 @@ from transformers.models.whisper.english_normalizer import EnglishTextNormalizer
 import earwise
 from earwise.audio import decoding, turn_finding
 from earwise.audio.decoding import SAMPLE_RATE
-from earwise.audio.detector import BLOCK_RATE
 from earwise.conversations import phrases
 from earwise.data import sources
 from earwise.data.sources.turns import LabelledCall
 
 ACTS = Path(__file__).with_name("bank-acts.yaml")
 FOLDS, HOLD_SECONDS = 3, 45
+PAUSE = np.zeros((SAMPLE_RATE, 2))
 # By check, what the human transcript of an agent's turn holds if the turn does that duty.
 DUTIES = {
     "greeted": r"hello this is|how can i help",
@@ -80,8 +80,9 @@ def report_all(name: str, flags: Flags) -> None:
 
 
 def built(options: argparse.Namespace) -> None:
-    score(earwise.load(ACTS), harper_valley(options), flags := defaultdict(list))
+    score(model := earwise.load(ACTS), harper_valley(options), flags := defaultdict(list))
     report_all("Built", flags)
+    interruptions(model, "Built", options)
 
 
 def taught(options: argparse.Namespace) -> None:
@@ -97,6 +98,7 @@ def taught(options: argparse.Namespace) -> None:
             earwise.train([ACTS, *others], options.work / "taught", config=config), calls[fold::FOLDS], flags
         )
     report_all("Taught", flags)
+    interruptions(earwise.load(options.work / "taught"), "Taught", options)
 
 
 def no_reason(options: argparse.Namespace) -> None:
@@ -143,8 +145,8 @@ def word_errors(options: argparse.Namespace) -> None:
         report(f"Word errors, {form}", f"{errors / total:.1%} of {total} words")
 
 
-def hold(options: argparse.Namespace) -> None:
-    """Music or noise is put on the agent's channel between two turns, at the call's peak level or 10 dB under."""
+def interruptions(model: earwise.ConversationModel, name: str, options: argparse.Namespace) -> None:
+    """Music or noise comes between two turns on the agent's channel, at the call's peak or 10 dB under."""
     recordings, pieces = list(map(on_one_clock, harper_valley(options))), defaultdict(list)
     for path in decoding.files_in(options.data / "noises"):
         pieces["noise"].append(decoding.read(path, max_seconds=60))
@@ -154,22 +156,20 @@ def hold(options: argparse.Namespace) -> None:
     for kind, sounds in pieces.items():
         flags, held = [], 0.0
         for number, sound in enumerate(sounds):
-            stereo, times = recordings[number % len(recordings)]
-            start = times[len(times) // 2][0] - 0.2
+            stereo = recordings[number % len(recordings)][0]
+            turn = turn_finding.find([stereo], SAMPLE_RATE)[2]
+            before, after = np.split(stereo[: round(turn.end * SAMPLE_RATE)], [round(turn.start * SAMPLE_RATE)])
             scaled = sound * np.abs(stereo).max() / np.abs(sound).max() * (1, 0.3)[number % 2]
-            audio = np.insert(stereo, [round(start * SAMPLE_RATE)], np.outer(scaled, [1, 0]), axis=0)
-            scan, end = turn_finding.scan([audio], SAMPLE_RATE, ROLES), start + len(sound) / SAMPLE_RATE
-            flags.append(
-                not any(min(t.end, end) - max(t.start, start) > (t.end - t.start) / 2 for t in scan.turns)
-            )
-            held += scan.is_hold.sum() / BLOCK_RATE
-        report(f"Stretches of {kind} that give no turn", share(flags))
-        report(
-            f"The share of {kind} that counts as hold", f"{held * SAMPLE_RATE / sum(map(len, sounds)):.1%}"
-        )
+            audio = np.concatenate([before, PAUSE, np.outer(scaled, [1, 0]), PAUSE, after])
+            call = model.predict(audio, SAMPLE_RATE, speakers=ROLES)
+            start, end = turn.start + 0.5, turn.start + 1.5 + len(sound) / SAMPLE_RATE
+            flags.append(not any(t.acts for t in call.turns if t.start < end and t.end > start))
+            held += call.times.hold
+        report(f"{name}, stretches of {kind} with no act", share(flags))
+        report(f"{name}, {kind} that counts as hold", f"{held * SAMPLE_RATE / sum(map(len, sounds)):.1%}")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--music", type=Path, help="a folder of hold music")
-    main(parser, [built, taught, no_reason, long_call, word_errors, hold])
+    main(parser, [built, taught, no_reason, long_call, word_errors])

@@ -50,7 +50,7 @@ def test_talk_is_never_hold(model):
 def test_a_voice_carries_its_role_to_turns_whose_words_tell_nothing():
     texts = ["one moment please", "yes that is right", "I see what you mean", "very well then"]
     sides = [0, 1, 1, 0, 0, 0, 1, 0, 1, 1, 1, 0]
-    prints = {number: Voiceprint.of(say(texts[number % 4], seed=side)) for number, side in enumerate(sides)}
+    prints = [Voiceprint.of(say(texts[number % 4], seed=side)) for number, side in enumerate(sides)]
     evidence = np.zeros((len(sides), 2))
     evidence[0, 0] = evidence[1, 1] = 4
     found = Cast(ROLES, infers=True).of_call([None] * len(sides), evidence, prints)

@@ -81,7 +81,7 @@ def build(
     threshold: float | None = None,
     thresholds: Mapping[str, float] | None = None,
 ) -> Model:
-    """Make a model from commands, home or acts files, with no training. It is saved in the folder `output`, if given."""
+    """Make a model from commands, home or acts files, with no training. It is saved in `output`, if given."""
     from earwise.api import building
 
     paths = [Path(path) for path in ([source] if isinstance(source, str | os.PathLike) else source)]

@@ -27,7 +27,7 @@ def package(paths: Sequence[Path], preset: str, *configs: Config) -> tuple[Descr
         if path.suffix.lower() not in other_formats.YAML_SUFFIXES:
             with other_formats.named_on_failure(path):
                 raise SourceError(
-                    f"{path} is not a commands file or an acts file. To learn from recordings, use 'earwise train'."
+                    f"{path} is not a commands or acts file. To learn from recordings, use 'earwise train'."
                 )
     paths = list(dict.fromkeys(paths))
     acts_files = [path for path in paths if acts_file.is_acts_file(path)]

@@ -50,7 +50,8 @@ def load(
     folder = Folder(path)
     if preset or language:
         raise SettingsError(
-            f"A preset or a language is for a commands file or an acts file, and {path} is a finished model. Leave it out."
+            f"A preset or a language is for a commands file or an acts file, and {path} is a finished model. "
+            "Leave it out."
         )
     return open_model(folder, threads, threshold, thresholds)
 

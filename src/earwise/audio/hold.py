@@ -9,6 +9,8 @@ STEADY = 0.42  # The mean correlation of the partials at the short lag, from whi
 UNCHANGING = 0.93  # A tonal sound that correlates this share as much at the long lag is a hum.
 CLEAR_SPEECH = 5.0  # in log-odds. The detector may take music for speech, but seldom this surely.
 CLEAR_BLOCKS, CLEAR_SHARE = 3, 0.2  # A run of speech with this much clear speech in it is never hold.
+# Between two stretches of music, though, sound this short is music too, unless it is surely speech.
+INTERLUDE_BLOCKS, SURE_SPEECH = round(2 * BLOCK_RATE), 7.0
 WINDOW_BLOCKS = round(2 * BLOCK_RATE)
 BELOW_PEAK_DB = 20  # What is this far under the loudest sound nearby is a gap between sounds.
 LONGEST_GAP_BLOCKS = round(4.5 * BLOCK_RATE)  # between two rings
@@ -51,9 +53,9 @@ def find(steadiness: np.ndarray, levels: np.ndarray, scores: np.ndarray, least_d
     is_bridged = is_tonal.copy()
     for start, end in runs(~is_tonal):
         is_inside = start > 0 and end < len(scores)
-        is_bridged[start:end] = (
-            is_inside and end - start < LONGEST_GAP_BLOCKS and not is_speech[start:end].any()
-        )
+        is_pause = end - start < LONGEST_GAP_BLOCKS and not is_speech[start:end].any()
+        is_interlude = end - start < INTERLUDE_BLOCKS and scores[start:end].max() < SURE_SPEECH
+        is_bridged[start:end] = is_inside and (is_pause or is_interlude)
     is_hold = np.zeros(len(scores), bool)
     for start, end in runs(is_bridged):
         later = slice(start + LAGS[1], end)

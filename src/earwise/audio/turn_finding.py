@@ -159,7 +159,7 @@ def _speaker_scores(tracks: list[Track], holds: list[np.ndarray]) -> list[np.nda
 def _by_voice(
     track: Track, scores: np.ndarray, found: list[spans.Span], sample_rate: int | None
 ) -> tuple[list[Segment], list[Voiceprint]]:
-    """Cuts the speech of a shared channel at every short pause, and joins the pieces that are in one voice."""
+    """Cuts the speech of a shared channel at every short pause, and joins the pieces of one voice."""
     pieces = [
         bounds
         for span in found

@@ -107,7 +107,7 @@ class Batcher:
         return WindowBatch(inputs, torch.tensor(windows), codes[0], codes[1], *labels)
 
     def _kept(self, stretch: Stretch) -> list[int]:
-        """The turns that the stretch can see. Some are skipped, so that no act is learned by its place alone."""
+        """The turns that the stretch can see. Some are skipped, so no act is learned by its place alone."""
         turns = range(max(stretch.current[0] - self.size.history, 0), stretch.current[-1] + 1)
         if not self.varied or not self.size.skipped_turns:
             return list(turns)

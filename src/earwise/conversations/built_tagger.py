@@ -40,7 +40,8 @@ class BuiltTagger(Tagger):
 
     def read(self, texts: Sequence[str]) -> Encoded:
         match = self._matcher(texts[-1])
-        return Encoded(match, match.roles if match else np.zeros(len(self.job.roles)), texts[-1])
+        roles = match.roles if match else np.zeros(len(self.job.roles))
+        return Encoded(match, roles, texts[-1], is_noise=match is None)
 
     def context(self) -> Context:
         return _Progress(self)

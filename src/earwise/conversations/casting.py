@@ -32,7 +32,7 @@ class Cast:
         return next((role for role in self._roles if speaker and fold(role) == fold(speaker)), None)
 
     def of_call(
-        self, speakers: Sequence[str | None], evidence: np.ndarray, voiceprints: Mapping[int, Voiceprint]
+        self, speakers: Sequence[str | None], evidence: np.ndarray, voiceprints: Sequence[Voiceprint | None]
     ) -> list[str | None]:
         """The role of each turn of a whole call. `evidence` is [turns, roles], in log-likelihoods."""
         if not self.infers or not speakers:
@@ -43,7 +43,7 @@ class Cast:
                 self._evidence[speaker] = self._evidence.get(speaker, 0) + row
         named = self._of_named()
         unnamed = [index for index, speaker in enumerate(speakers) if not speaker]
-        found = iter(self._of_unnamed([(evidence[index], voiceprints.get(index)) for index in unnamed]))
+        found = iter(self._of_unnamed([(evidence[index], voiceprints[index]) for index in unnamed]))
         return [named[speaker] if speaker else next(found) for speaker in speakers]
 
     def of_next_turn(self, speaker: str | None, evidence: np.ndarray, voice: Voiceprint | None) -> str | None:

@@ -76,17 +76,24 @@ class Conversation:
 
         `start` and `end` are only passed on to the result. A turn must end after it starts.
         """
-        turn, model, voice = Segment(start, end, speaker, text=text, audio=audio), self._model, None
+        turn = Segment(start, end, speaker, text=text, audio=audio)
         check_times(turn, "The turn")
         if self.reads(turn):
-            encoded = self.read(turn)
-        elif audio is None:
-            raise AudioError(f"{model.folder.path} predicts from speech, and the turn has no audio.")
-        else:
-            samples = decoding.read(audio, sample_rate, max_seconds=segments.MAX_TURN_SECONDS)
-            encoded, voice = self.hear(turn, samples), None if speaker else Voiceprint.of(samples)
-        role = self.cast.of_next_turn(speaker, encoded.roles, voice)
-        return self.append(encoded, replace(turn, speaker=speaker or role), role)
+            return self._add_live(self.read(turn), turn, None)
+        if audio is None:
+            raise AudioError(f"{self._model.folder.path} predicts from speech, and the turn has no audio.")
+        samples = decoding.read(audio, sample_rate, max_seconds=segments.MAX_TURN_SECONDS)
+        return self._add_live(self.hear(turn, samples), turn, samples)
+
+    def add_if_speech(self, turn: Segment, samples: np.ndarray) -> Turn | None:
+        """For a sound that voice activity found."""
+        encoded = self.hear(turn, samples)
+        return None if encoded.is_noise else self._add_live(encoded, turn, samples)
+
+    def _add_live(self, encoded: Encoded, turn: Segment, samples: np.ndarray | None) -> Turn:
+        voice = Voiceprint.of(samples) if samples is not None and self.cast.infers and not turn.speaker else None
+        role = self.cast.of_next_turn(turn.speaker, encoded.roles, voice)
+        return self.append(encoded, replace(turn, speaker=turn.speaker or role), role)
 
     def reads(self, turn: Segment) -> bool:
         """Whether the turn is taken by its text, and not by its sound."""

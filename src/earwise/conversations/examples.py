@@ -12,6 +12,7 @@ from earwise.core.errors import SourceError, some
 from earwise.core.graph import Graph
 from earwise.core.labels import fold
 from earwise.core.progress import track
+from earwise.core.seeding import stable_hash
 from earwise.core.settings import Settings
 from earwise.data.sources.turns import LabelledCall, all_turns
 from earwise.data.splits import hold_out
@@ -28,6 +29,7 @@ FEW_TURNS = 1_500
 TRIAL_SHARE = 0.25
 CLIPS_WANTED = 2_000  # Fewer turns than this get more voices, or more augmented copies, each.
 MOST_VERSIONS = 6
+NOISES = 150
 _ENGLISH_WORDS = frozenset(
     {"the", "you", "your", "and", "that", "this", "with", "what", "have", "can", "would", "please"}
     | {"thank", "thanks", "yes", "it", "my", "how", "are"}
@@ -105,6 +107,14 @@ def speech_frames(calls: list[LabelledCall], encoder: SplitEncoder, settings: Se
     for (index, _, _), made in zip(jobs, clips.encode([job[1:] for job in jobs], recipe), strict=True):
         frames[index] += made
     return frames
+
+
+def noise_frames(encoder: SplitEncoder, settings: Settings) -> list[list[Frames]]:
+    """Generated sounds that are no speech, each with an augmented copy."""
+    noises = clips.read_noise_folder(settings.augmentation.noise_folder)
+    count = NOISES if settings.synthesis.noises is None else settings.synthesis.noises
+    sounds = [(clips.Noise(stable_hash(settings.resolved_data_seed, number)), 1) for number in range(count)]
+    return clips.encode(sounds, clips.Recipe.of(encoder, settings, trims=False, talkers=(), noises=noises))
 
 
 def text_frames(calls: list[LabelledCall], encoder: SplitEncoder, threads: int) -> list[list[Frames]]:

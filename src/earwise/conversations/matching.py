@@ -141,7 +141,7 @@ class Matcher:
 
 
 def _usual_place(by_example: list[np.ndarray], places: np.ndarray) -> str:
-    """The place of the groups that best match an act's words. Each example has similarities [words, groups]."""
+    """The place of the groups that best match an act. Each example has similarities [words, groups]."""
     fits = {
         place: np.mean([near[:, places == place].max(axis=1).mean() for near in by_example])
         for place in ("anywhere", "start", "end")

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -27,6 +27,12 @@ if TYPE_CHECKING:
     from earwise.engine.transcriber import Transcriber
 
 log = logging.getLogger(__name__)
+
+
+class _EncodedTurn(NamedTuple):
+    segment: Segment
+    encoded: Encoded
+    voice: Voiceprint | None
 
 
 class ConversationModel:
@@ -102,7 +108,8 @@ class ConversationModel:
         if recordings:
             turns = [replace(turn, audio=recordings[0]) if turn.audio is None else turn for turn in turns]
         path = decoding.path_of(recordings[0]) if recordings else None
-        return self._run(path, turns, sample_rate, transcribe)
+        live = self.open(transcribe=transcribe)
+        return _tag(live, path, self._encode(live, turns, sample_rate))
 
     def find_turns(
         self,
@@ -127,26 +134,23 @@ class ConversationModel:
             needs = "text: give it a turns table, or turns=" if self.reads_text else "speech: give it audio"
             raise SourceError(f"{self.folder.path} predicts from {needs}.")
         self._check_speakers(speakers)
-        scan, path = (
-            turn_finding.scan(recordings, sample_rate, speakers, max_seconds),
-            decoding.path_of(recordings[0]),
-        )
+        scan = turn_finding.scan(recordings, sample_rate, speakers, max_seconds)
+        path, live = decoding.path_of(recordings[0]), self.open(transcribe=transcribe)
         if scan.voiceprints and speakers and not self.tagger.tells_roles:
             log.warning("%s is mono, and this model cannot tell who speaks.", path or "audio")
-        call = self._run(path, scan.turns, sample_rate, transcribe, scan.voiceprints)
-        listed = [] if scan.voiceprints else speakers or []
-        found = [replace(s, speaker=turn.speaker) for s, turn in zip(scan.turns, call.turns, strict=True)]
+        heard = self._encode(live, scan.turns, sample_rate, scan.voiceprints)
+        spoken = [turn for turn in heard if not turn.encoded.is_noise]
+        call, listed = _tag(live, path, spoken), [] if scan.voiceprints else speakers or []
+        found = [replace(s.segment, speaker=turn.speaker) for s, turn in zip(spoken, call.turns, strict=True)]
         return found, replace(call, times=times.measure(call.turns, scan.is_hold, listed))
 
-    def _run(
+    def _encode(
         self,
-        path: str | None,
+        live: Conversation,
         turns: Sequence[Segment],
         sample_rate: int | None,
-        transcribe: bool,
-        voiceprints: list[Voiceprint] | None = None,
-    ) -> Call:
-        live = self.open(transcribe=transcribe)
+        voiceprints: Sequence[Voiceprint] | None = None,
+    ) -> list[_EncodedTurn]:
         encoded: dict[int, Encoded] = {}
         for index, turn in enumerate(turns):
             if live.reads(turn):
@@ -165,16 +169,7 @@ class ConversationModel:
             encoded[index] = encoded.get(index) or live.hear(turn, samples)
             if needs_voice and not turn.speaker:
                 voices[index] = Voiceprint.of(samples)
-        ordered, names = [encoded[index] for index in range(len(turns))], [turn.speaker for turn in turns]
-        roles = live.cast.of_call(names, np.array([turn.roles for turn in ordered]), voices)
-        if swapped := live.cast.swapped():
-            place = path or turns[0].place or "The call"
-            log.warning("%s: the speakers look swapped: %s. Check their order.", place, some(swapped))
-        results = [
-            live.append(content, replace(turn, speaker=speaker), role)
-            for content, turn, speaker, role in zip(ordered, turns, _shown(names, roles), roles, strict=True)
-        ]
-        return Call(path, results, live.reason, live.checks)
+        return [_EncodedTurn(turn, encoded[index], voices.get(index)) for index, turn in enumerate(turns)]
 
     def _check_speakers(self, speakers: Sequence[str] | None) -> None:
         if isinstance(speakers, str):
@@ -183,6 +178,20 @@ class ConversationModel:
         if self.roles and (strangers := [name for name in speakers or [] if not cast.role_named(name)]):
             taken = "It infers the role of %s." if cast.infers else "It takes %s as a name and no more."
             log.warning(f"The model knows the roles %s. {taken}", some(self.roles), some(strangers))
+
+
+def _tag(live: Conversation, path: str | None, turns: Sequence[_EncodedTurn]) -> Call:
+    """Roles are settled over the whole call, before any turn is scored."""
+    names, evidence = [turn.segment.speaker for turn in turns], np.array([turn.encoded.roles for turn in turns])
+    roles = live.cast.of_call(names, evidence, [turn.voice for turn in turns])
+    if swapped := live.cast.swapped():
+        place = path or turns[0].segment.place or "The call"
+        log.warning("%s: the speakers look swapped: %s. Check their order.", place, some(swapped))
+    results = [
+        live.append(turn.encoded, replace(turn.segment, speaker=speaker), role)
+        for turn, speaker, role in zip(turns, _shown(names, roles), roles, strict=True)
+    ]
+    return Call(path, results, live.reason, live.checks)
 
 
 def _shown(names: Sequence[str | None], roles: Sequence[str | None]) -> list[str | None]:

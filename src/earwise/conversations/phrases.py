@@ -1,4 +1,4 @@
-"""Cuts what was said into overlapping phrases, so that a turn which does three things matches three examples."""
+"""Cuts a turn into overlapping phrases, so that one which does three things matches three examples."""
 
 import re
 from dataclasses import dataclass

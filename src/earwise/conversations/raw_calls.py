@@ -1,4 +1,4 @@
-"""Recordings with no labels, as calls whose turns have speakers. Drafting and teaching both start from them."""
+"""Recordings with no labels, as calls whose turns have speakers. Drafting and teaching start here."""
 
 import logging
 from collections.abc import Collection, Sequence

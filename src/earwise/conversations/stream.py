@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from earwise.audio import detector, hold, spans, turn_finding
-from earwise.audio.decoding import SAMPLE_RATE
+from earwise.audio.segments import Segment
 from earwise.audio.spans import Span
 from earwise.conversations.conversation import Conversation
 from earwise.conversations.results import Turn
@@ -59,10 +59,9 @@ class CallStream(Stream[Turn]):
             if (is_hold := hold.find(steadiness, levels, scores, turn_finding.SILENT_DB)).any():
                 rest = spans.find(np.where(is_hold, -np.inf, scores), self._pause)
                 parts = [(part.start, part.end) for part in rest if part.peak >= hold.CLEAR_SPEECH]
-        return [self._add(track, span.start + start, span.start + end) for start, end in parts]
+        turns = (self._add(track, span.start + start, span.start + end) for start, end in parts)
+        return [turn for turn in turns if turn]
 
-    def _add(self, track: int, start: int, end: int) -> Turn:
-        samples = self._cut(track, start - self._margin, end + self._margin)
-        return self.conversation.add(
-            samples, SAMPLE_RATE, speaker=self._speakers[track], start=to_seconds(start), end=to_seconds(end)
-        )
+    def _add(self, track: int, start: int, end: int) -> Turn | None:
+        turn = Segment(to_seconds(start), to_seconds(end), self._speakers[track])
+        return self.conversation.add_if_speech(turn, self._cut(track, start - self._margin, end + self._margin))

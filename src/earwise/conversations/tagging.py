@@ -1,4 +1,4 @@
-"""What the built and the trained model have in common: each turn is encoded alone, then scored in its context."""
+"""What the built and the trained model share: each turn is encoded alone, then scored in its context."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -15,6 +15,7 @@ class Encoded:
     content: Any  # for the tagger's own context
     roles: np.ndarray  # the log-likelihood of each role
     text: str | None = None
+    is_noise: bool = False  # A turn that voice activity found is then dropped.
 
 
 class Logits(NamedTuple):
@@ -23,7 +24,7 @@ class Logits(NamedTuple):
 
 
 class Context(ABC):
-    """The turns of one call so far. It keeps only what the next turn can see, so every turn costs the same."""
+    """The turns of one call so far, as far as the next turn can see them."""
 
     @abstractmethod
     def add(self, encoded: Encoded, speaker: str | None, role: str | None) -> Logits: ...

@@ -73,7 +73,7 @@ class TrainedHierarchy:
 def learn_with_head(
     sources: ConversationData, settings: Settings, accelerator: Accelerator
 ) -> TrainedHierarchy:
-    """All that a saved model needs: the hierarchy, and a turn head if there are roles or reasons to tell."""
+    """All that a saved model needs: the hierarchy, the turn head and the checks."""
     file, learned = sources.acts_file, learn(sources, settings, accelerator)
     settings, kind, roles, taught = (
         learned.settings,
@@ -90,8 +90,9 @@ def learn_with_head(
             taught = [replace(stretch, call=written[id(stretch.call)]) for stretch in taught]
         if file and (spoken := teaching.reason_examples(file)):
             taught += stretches_of(spoken, {kind: learned.encoders[kind]}, settings)
-    if reasons or len(roles) > 1:
-        learned = replace(learned, head=turn_head.learn(taught, kind, roles, reasons, settings, accelerator))
+        noises = examples.noise_frames(learned.encoders[kind], settings) if kind == "speech" else []
+    if noises or reasons or len(roles) > 1:
+        learned = replace(learned, head=turn_head.learn(taught, noises, kind, roles, reasons, settings, accelerator))
     return replace(learned, checks=build.checks_of(file, learned.batcher.acts) if file else {})
 
 

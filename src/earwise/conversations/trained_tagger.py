@@ -13,6 +13,7 @@ from earwise.engine import description
 from earwise.engine.folder import Folder
 from earwise.engine.frontend import Frontend, TextFrontend
 
+SURE_NOISE = 2.0  # in log-odds
 # The relation of each turn in the window to the current turn.
 BEFORE_THE_CALL, UNKNOWN_SPEAKER, SAME_SPEAKER, OTHER_SPEAKER = range(RELATIONS := 4)
 
@@ -49,11 +50,11 @@ class TrainedTagger(Tagger):
         return _Window(self)
 
     def _encode(self, frames: np.ndarray) -> Encoded:
-        # A model with a turn head has a second output: the logits of the roles, and then of the reasons.
+        # A model with a turn head has a second output: the logits of noise, of the roles and of the reasons.
         (vectors, *of_head), count = self._utterance.outputs(frames=frames[None]), len(self.job.roles)
-        logits = of_head[0][0] if of_head else np.zeros(count)
-        roles, reasons = np.split(logits.reshape(count + len(self.job.reasons)), [count])
-        return Encoded((vectors[0], reasons), roles)
+        logits = of_head[0][0] if of_head else np.zeros(1 + count)
+        [noise], roles, reasons = np.split(logits.reshape(1 + count + len(self.job.reasons)), [1, 1 + count])
+        return Encoded((vectors[0], reasons), roles, is_noise=bool(noise > SURE_NOISE))
 
 
 class _Window(Context):

@@ -1,4 +1,4 @@
-"""A small network beside the hierarchy that tells, from one turn alone, its speaker's role and the call's reason.
+"""A small network that tells, from one turn alone, whether it is noise, who speaks, and why they call.
 
 It is trained apart, so the paper's model and its losses are unchanged.
 """
@@ -35,7 +35,10 @@ REASON_SHARE = 0.3  # The turns that give a reason are repeated until they are t
 
 
 class TurnHead(nn.Module):
-    """Frames [batch, time, width] -> logits [batch, roles + reasons]. A reason's logit is against no reason."""
+    """Frames [batch, time, width] -> logits [batch, 1 + roles + reasons].
+
+    The first is that of noise. A reason's logit is against no reason.
+    """
 
     def __init__(self, width: int, roles: Sequence[str], reasons: Sequence[str], is_speech: bool) -> None:
         super().__init__()
@@ -48,7 +51,7 @@ class TurnHead(nn.Module):
         self.project = nn.Sequential(
             FeatureDropout(DROPOUT), nn.Linear(self.stacked * width, WIDTH), nn.GELU()
         )
-        self.classifier = nn.Sequential(nn.Dropout(DROPOUT), nn.Linear(WIDTH, len(roles) + len(reasons)))
+        self.classifier = nn.Sequential(nn.Dropout(DROPOUT), nn.Linear(WIDTH, 1 + len(roles) + len(reasons)))
 
     def forward(self, frames: Tensor, mask: Tensor | None = None) -> Tensor:
         frames, mask = stack_frames(self.normalise(frames), mask, self.stacked)
@@ -61,13 +64,14 @@ class _Loss(nn.Module):
         self.head = head
 
     def forward(
-        self, groups: list[tuple[Tensor, Tensor]], places: Tensor, roles: Tensor, reasons: Tensor
+        self, groups: list[tuple[Tensor, Tensor]], places: Tensor, noise: Tensor, roles: Tensor, reasons: Tensor
     ) -> Tensor:
-        """`roles` is [batch]. `reasons` is [batch, 1 + reasons]: which may be true, of none and of each."""
+        """`noise` and `roles` are [batch]. `reasons` is [batch, 1 + reasons]: which may be true, of none and of each."""
         logits = torch.cat([self.head(*group) for group in groups])[places].float()
-        of_roles, of_reasons = logits.split([len(self.head.roles), len(self.head.reasons)], dim=1)
+        of_noise, of_roles, of_reasons = logits.split([1, len(self.head.roles), len(self.head.reasons)], dim=1)
         log_probs = F.pad(of_reasons, (1, 0)).log_softmax(dim=1)
         loss = -log_probs.masked_fill(~reasons, -torch.inf).logsumexp(dim=1).sum()
+        loss = loss + F.cross_entropy(F.pad(of_noise, (1, 0)), noise, reduction="sum")
         if self.head.roles:
             loss = loss + F.cross_entropy(of_roles, roles, reduction="sum", label_smoothing=ROLE_SMOOTHING)
         return loss / len(logits)
@@ -76,12 +80,14 @@ class _Loss(nn.Module):
 @dataclass(frozen=True)
 class _Item:
     versions: list[Frames]
+    noise: int
     role: int
     reasons: tuple[bool, ...]  # whether the turn may give no reason, and whether it may give each
 
 
 def learn(
     stretches: Sequence[Stretch],
+    noises: Sequence[list[Frames]],
     kind: str,
     roles: list[str],
     reasons: list[str],
@@ -90,13 +96,14 @@ def learn(
 ) -> TurnHead:
     frames = {id(stretch.call): stretch.frames[kind] for stretch in stretches}
     calls = list({id(stretch.call): stretch.call for stretch in stretches}.values())
-    items = []
+    items = [_Item(versions, 1, UNKNOWN, (True, *[False] * len(reasons))) for versions in noises]
     for call, gives in zip(calls, reason_turns(calls, settings), strict=True):
         for index, turn in enumerate(call.turns):
             # Any other turn of the call may hint at its reason too, and is blamed only for another.
             may_give = [call.reason in (None, reason) for reason in reasons]
             role = roles.index(turn.speaker) if turn.speaker in roles else UNKNOWN
-            items.append(_Item(frames[id(call)][index], role, (index not in gives, *may_give)))
+            noise = 0 if turn.text is None or phrases.words_of(turn.text) else UNKNOWN
+            items.append(_Item(frames[id(call)][index], noise, role, (index not in gives, *may_give)))
     giving = [item for item in items if not item.reasons[0]]
     items += giving * max(round(REASON_SHARE * len(items) / max(len(giving), 1)) - 1, 0)
 
@@ -104,11 +111,8 @@ def learn(
         chosen = [items[index] for index in batch]
         versions = (item.versions[int(torch.randint(len(item.versions), ()))] for item in chosen)
         turns = in_groups([drop_frame(torch.from_numpy(v.load()), MOST_FRAMES) for v in versions])
-        return (
-            *turns,
-            torch.tensor([item.role for item in chosen]),
-            torch.tensor([item.reasons for item in chosen]),
-        )
+        targets = zip(*((item.noise, item.role, item.reasons) for item in chosen), strict=True)
+        return *turns, *map(torch.tensor, targets)
 
     epochs = min(settings.training.epochs, MOST_STEPS * BATCH_TURNS / len(items))
     plan = settings.training.model_copy(

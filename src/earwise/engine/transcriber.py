@@ -27,11 +27,13 @@ from earwise.engine.recognisers.loading import open_recogniser
 
 log = logging.getLogger(__name__)
 
-REVISION = 2  # Raise it with any change to the transcripts.
+REVISION = 3  # Raise it with any change to the transcripts.
 DEFAULT_SIZE = "base"  # of Whisper
 PIECE_SECONDS = 24  # With its padding, a piece fills Whisper's window.
 LANGUAGE_SAMPLE = 6  # turns
 LONGEST_LOOP = 30  # in words
+# Over a noise, a recogniser writes few tokens, and is unsure of the first.
+FEW_TOKENS, LEAST_FIRST_LOG_PROB = 8, -2.0
 
 _CHARACTER_LOOP = re.compile(r"(\S{1,12}?)\1{15,}")
 
@@ -55,12 +57,17 @@ class Transcriber:
 
     def __call__(self, samples: np.ndarray) -> str:
         """Sound of any length. Where there is no speech, Whisper would make some up, so it is not asked."""
-        vocabulary, texts = self.recogniser.vocabulary, []
-        for piece in map(activity.normalise, activity.split(samples, PIECE_SECONDS)):
-            if _holds_speech(piece):
-                texts.append(vocabulary.text(greedy_tokens(self.recogniser.start(piece, None), vocabulary)))
+        pieces = map(activity.normalise, activity.split(samples, PIECE_SECONDS))
+        texts = [self._text(piece) for piece in pieces if _holds_speech(piece)]
         text = " ".join(filter(None, map(without_loops, texts)))
         return text if letters(text) else ""
+
+    def _text(self, piece: np.ndarray) -> str:
+        vocabulary, decoding = self.recogniser.vocabulary, self.recogniser.start(piece, None)
+        tokens = greedy_tokens(decoding, vocabulary)
+        if 0 < len(set(tokens)) <= FEW_TOKENS and decoding.log_probs([()])[0][tokens[0]] < LEAST_FIRST_LOG_PROB:
+            return ""
+        return vocabulary.text(tokens)
 
 
 def recogniser_name(settings: Settings) -> str | None:
