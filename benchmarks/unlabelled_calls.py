@@ -158,7 +158,9 @@ def interruptions(model: earwise.ConversationModel, name: str, options: argparse
         for number, sound in enumerate(sounds):
             stereo = recordings[number % len(recordings)][0]
             turn = turn_finding.find([stereo], SAMPLE_RATE)[2]
-            before, after = np.split(stereo[: round(turn.end * SAMPLE_RATE)], [round(turn.start * SAMPLE_RATE)])
+            before, after = np.split(
+                stereo[: round(turn.end * SAMPLE_RATE)], [round(turn.start * SAMPLE_RATE)]
+            )
             scaled = sound * np.abs(stereo).max() / np.abs(sound).max() * (1, 0.3)[number % 2]
             audio = np.concatenate([before, PAUSE, np.outer(scaled, [1, 0]), PAUSE, after])
             call = model.predict(audio, SAMPLE_RATE, speakers=ROLES)

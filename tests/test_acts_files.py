@@ -4,10 +4,11 @@ import csv
 import json
 import logging
 from dataclasses import replace
+from itertools import groupby
 
 import numpy as np
 import pytest
-from conftest import BRIEF, RATE, ROOT, stereo_call, write_table, write_wav
+from conftest import BRIEF, RATE, ROOT, say, write_table, write_wav
 
 import earwise
 from earwise import Segment
@@ -50,7 +51,9 @@ def model(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def audio():
-    return stereo_call(CALL)[0]
+    """Each side keeps its voice."""
+    turns = (np.outer(np.pad(say(text, 1000 + side), (RATE, 0)), np.eye(2)[side]) for side, text in CALL)
+    return np.concatenate([*turns, np.zeros((RATE, 2))]).astype(np.float32)
 
 
 def written(script, speakers=ROLES):
@@ -116,12 +119,12 @@ def test_a_mono_recording_gets_roles_text_and_a_row_of_its_own(model, audio, cli
     assert cli("predict", model.folder.path, path, "-o", tmp_path / "both.csv")[0] == 0
     call, *turns = csv.DictReader((tmp_path / "both.csv").read_text().splitlines())
     assert (call["row"], call["reason"], call["check:greeted"]) == ("call", "pay a bill", "True")
-    assert [turn["speaker"] for turn in turns] == [ROLES[side] for side, _ in CALL]
-    assert "bill" in turns[NEED]["text"] and {turn["row"] for turn in turns} == {"turn"}
+    assert [speaker for speaker, _ in groupby(turn["speaker"] for turn in turns)] == [*ROLES * 3, "agent"]
+    assert any("bill" in turn["text"] for turn in turns) and {turn["row"] for turn in turns} == {"turn"}
     talk = sum(float(turn["end"]) - float(turn["start"]) for turn in turns if turn["speaker"] == "caller")
     assert float(call["talk:caller"]) == pytest.approx(talk, abs=0.02)
     [read] = sources.read([tmp_path / "both.csv"]).calls
-    assert (read.reason, len(read.turns)) == ("pay a bill", len(CALL))
+    assert (read.reason, len(read.turns)) == ("pay a bill", len(turns))
 
 
 def test_the_command_line_prints_the_findings(model, cli, tmp_path):
@@ -221,6 +224,6 @@ def test_recordings_with_no_labels_teach_a_model_that_needs_no_transcript(acts, 
     call = model.predict(audio[:, ::-1], RATE)
     assert [turn.speaker for turn in call.turns] == [ROLES[side] for side, _ in CALL]
     assert (call.reason, call.checks, call.turns[0].text) == ("pay", {"greeted": True}, None)
-    late = model.predict(audio[round(call.turns[NEED].end * RATE) :], RATE, transcribe=True)
-    assert (late.reason, late.checks) == (None, {"greeted": False}) and "payment" in late.turns[0].text
+    late = model.predict(audio[round(call.turns[MORE - 1].end * RATE) :], RATE, transcribe=True)
+    assert (late.reason, late.checks) == (None, {"greeted": False}) and "help" in late.turns[0].text
     assert "decoder.onnx" not in model.folder.description.files

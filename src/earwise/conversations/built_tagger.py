@@ -17,7 +17,7 @@ GROUPS = TypeAdapter(list[Group])
 # A call leaves its opening by two signs: the speaker has changed twice, and the caller has stated a need. Six
 # changes stand in for a need that was not recognised.
 OPENING_CHANGES, MOST_OPENING_CHANGES = 2, 6
-FEWEST_WORDS = 3  # Until a need is stated, a shorter turn, such as "hello", changes no speaker.
+FEWEST_WORDS = 3  # At the very start, a shorter turn, such as "hello", changes no speaker.
 
 
 class BuiltTagger(Tagger):
@@ -58,11 +58,11 @@ class _Progress(Context):
         job, match = self._tagger.job, encoded.content
         if match is None:
             return Logits(np.full(len(job.acts), -np.inf), np.full(len(job.reasons), -np.inf))
-        if self._has_need or len(phrases.words_of(encoded.text or "")) >= FEWEST_WORDS:
+        if self._has_need or self._changes > 0 or len(phrases.words_of(encoded.text or "")) >= FEWEST_WORDS:
             self._changes += speaker is None or speaker != self._last_speaker
             self._last_speaker = speaker
-        signs = (self._changes >= OPENING_CHANGES) + (self._has_need or self._changes >= MOST_OPENING_CHANGES)
-        stage = matching.STAGES[signs]
+        has_need = self._has_need or self._changes >= MOST_OPENING_CHANGES
+        stage = 2 * (self._changes >= OPENING_CHANGES) + has_need
         self._has_need |= match.states_need and (role is None or role in self._tagger.callers)
         may_say = [not roles or role is None or role in roles for roles in self._tagger.speakers]
         return Logits(np.where(may_say, match.acts[stage], -np.inf), match.reasons[stage])

@@ -91,7 +91,9 @@ class Conversation:
         return None if encoded.is_noise else self._add_live(encoded, turn, samples)
 
     def _add_live(self, encoded: Encoded, turn: Segment, samples: np.ndarray | None) -> Turn:
-        voice = Voiceprint.of(samples) if samples is not None and self.cast.infers and not turn.speaker else None
+        voice = (
+            Voiceprint.of(samples) if samples is not None and self.cast.infers and not turn.speaker else None
+        )
         role = self.cast.of_next_turn(turn.speaker, encoded.roles, voice)
         return self.append(encoded, replace(turn, speaker=turn.speaker or role), role)
 

@@ -13,6 +13,13 @@ acts:
       - Hello, this is Northfield Insurance.
       - Good morning, you have reached customer service.
       - Welcome to Lakeside Savings Bank.
+      - Thank you for calling.
+      - Thanks for calling.
+      - Welcome to.
+      - You have reached.
+      - You're through to.
+      - This is the bank.
+      - This is customer service.
       - Thank you for calling Metro Energy.
       - Hi, you're through to the support team.
       - Good afternoon, Riverside Clinic.
@@ -24,12 +31,13 @@ acts:
     place: start
     examples: [My name is Alex., My name is Susan Clark., This is Peter speaking., You're speaking with Anna.,
       "Hi, my name is Daniel Moore.", "Hello, it's Karen here.", My name is John., My name is Mary.,
-      "Hello, my name is Linda.", This is David.]
+      "Hello, my name is Linda.", This is David., Ben speaking., Julia speaking.]
   offer help:
     speaker: agent
     place: start
     examples: ["How can I help you?", "How may I help you today?", "What can I do for you?",
-      "How may I assist you?", "What can I help you with today?", "What are you calling about?"]
+      "How may I assist you?", "What can I help you with today?", "What are you calling about?",
+      "How can I help?", "What can I help you with?", "What seems to be the trouble?", "How may I be of assistance?"]
   ask how they are:
     examples: ["How are you today?", "How is your day going?", "I'm fine, thanks, and you?"]
   mention the recording:
@@ -55,7 +63,7 @@ acts:
   agree to help:
     speaker: agent
     examples: ["Sure, I can help you with that.", I'd be happy to help with that., I can do that for you.,
-      "Sure, can help you with that.",
+      "Sure, can help you with that.", I can help with that.,
       Let me take care of that., "No problem, we can sort that out."]
   ask who it is:
     speaker: agent
@@ -85,7 +93,7 @@ acts:
   ask to wait:
     speaker: agent
     examples: ["One moment, please.", Let me look that up for you., "May I put you on hold?", Bear with me.,
-      Just a second., Thank you for holding., Thanks for your patience.]
+      Just a second., Thank you for holding., Thank you for waiting., Thanks for your patience.]
   give the outcome:
     speaker: agent
     examples: [That has been done for you., We will send it to your address., Your request has been processed.,
@@ -121,7 +129,7 @@ acts:
     examples: ["Is there anything else I can help you with?", "Anything else?", "Will that be all for today?",
       "Can I do anything else for you today?", "Do you have any other questions?",
       "Was there something else you needed?", "Can I help you with anything else?", "What else can I do for you?",
-      "Anything else today?", "Is there anything more that you need?"]
+      "Anything else today?", "Is that everything?", "Is there anything more that you need?"]
   need nothing more:
     speaker: caller
     place: end
@@ -132,8 +140,9 @@ acts:
     place: end
     examples: [Thank you for calling., "Thanks for calling, have a nice day.", "Thank you for your call, goodbye.",
       Thank you for choosing us., Thank you for your business., Thanks for being our customer., Have a nice day.,
-      Have a good day., Have a good one., Enjoy the rest of your day., Take care., Have a great weekend.,
-      "Thank you, bye.", Goodbye., Bye bye., Bye now.]
+      Have a good day., Enjoy the rest of your day., Take care., Have a great weekend.,
+      "Thank you, bye.", Goodbye., Bye bye., Bye now., Thanks for your call., Thanks for calling.,
+      Enjoy your afternoon., Have a good evening.]
   take leave:
     speaker: caller
     place: end

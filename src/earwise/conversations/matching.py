@@ -4,6 +4,7 @@ A phrase counts for an act if it is near one of the act's examples, and no rival
 rivals are the other acts, and the everyday sentences of calls that no act of the user resembles.
 """
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -12,29 +13,34 @@ import numpy as np
 from pydantic import BaseModel
 
 from earwise.conversations import phrases
+from earwise.core.labels import loosely
 from earwise.engine.sentence_encoder import SentenceEncoder
 
 EXAMPLES = "examples.json"  # its role in a model folder
 
 NEED = "state a need"  # the everyday group that stands for a reason of any kind
-STAGES = OPENING, BETWEEN, BUSINESS = range(3)  # of a call
+# An act with a usual name takes over these groups and their place, whatever its examples.
+USUAL_NAMES = {
+    r"(agent |call )?(greet(ing|ings|s|ed)?|welcome|opening|hello)": ("hello", "name the business"),
+    r"(agent |call )?(clos(e|ing)|farewell|goodbye|sign ?off)": ("close the call",),
+}
+# A call's stage is 2 if both sides have spoken, plus 1 if the caller has stated a need. These are by stage.
+EARLY_CLOSING = np.array([0.25, 0.05, 0, 0])  # the cost of a farewell
+LATE_OPENING = np.array([0, 0, 0.05, 0.25])  # the cost of a greeting
+LATE_REASON = np.array([0, 0.025, 0.025, 0.06])  # What is said later is more often a detail.
 
 # All are cosine similarities, or differences of them.
 KIN = 0.55  # An act takes over the everyday group that is nearest to an example of its own, from this near.
 KIN_SLACK = 0.05  # It also takes over those that are less near by this.
 ACT_FLOOR = 0.52  # that a phrase must reach with one of the act's own examples
-PLACED_FLOOR = 0.27  # the same for an opening or a closing, whose wordings differ most and mean the same
+PLACED_FLOOR = 0.15  # the same for an opening or a closing, whose wordings differ most and mean the same
 PLACED_MATCH = 0.58  # that such a phrase must reach with those, or with the groups that the act took over
-ACT_SLACK = 0.05  # by which a rival may be nearer
-OUT_OF_PLACE = 0.25  # the cost of a greeting late in the call, or of a farewell at its start
+ACT_SLACK = 0.02  # by which a rival may be nearer
 REASON_FLOOR, REASON_SLACK = 0.52, 0.05
 FEW_WORDS, FEW_WORDS_COST = 3, 0.1  # A phrase such as "my savings account" names a topic, and no reason.
 SLOPE = 20  # log-odds for each unit of similarity
 ROLE_SLOPE = 15
-LONGER_RIVAL = 0.05  # A rival also counts, less this, in a longer phrase that holds the phrase.
 KIN_WORDS = 2  # of the example, or half of them, for which that group must be the nearest
-# By stage. People say why they call at the start, and what they say later is more often a detail.
-LATE_REASON = np.array([[0], [0.025], [0.06]])
 
 
 class Group(BaseModel):
@@ -79,7 +85,9 @@ class Matcher:
                 not g.roles or not groups[act].roles or g.roles == groups[act].roles for g in groups
             ]
             by_example = [self._by_word(text) * (self._is_everyday & speaks_alike) for text in texts[act]]
-            places[act] = groups[act].place or _usual_place(by_example, places)
+            named = self._is_everyday & np.isin([group.name for group in groups], _implied(groups[act].name))
+            usual = places[named.argmax()] if named.any() else _usual_place(by_example, places)
+            places[act], self._kin[act, named & speaks_alike] = groups[act].place or usual, True
             is_in_place = (places == places[act]) | (places[act] == "anywhere")
             for near in (near * is_in_place for near in by_example):
                 is_nearest = near >= np.maximum(near.max(axis=1, keepdims=True) - KIN_SLACK, KIN)
@@ -91,8 +99,7 @@ class Matcher:
         }
         self._floors = np.where(places == "anywhere", ACT_FLOOR, PLACED_FLOOR)
         self._matches = np.where(places == "anywhere", ACT_FLOOR, PLACED_MATCH)
-        self._costs = np.zeros((len(STAGES), len(groups)))
-        self._costs[OPENING, places == "end"] = self._costs[BUSINESS, places == "start"] = OUT_OF_PLACE
+        self._costs = np.outer(EARLY_CLOSING, places == "end") + np.outer(LATE_OPENING, places == "start")
 
     def __call__(self, text: str) -> Match | None:
         """None if the text has no words."""
@@ -101,10 +108,12 @@ class Matcher:
             return None
         near = self._near(self._encoder(found.texts))
         starts, ends = found.bounds.T
-        holders = (near[(starts <= start) & (ends >= end)] for start, end in found.bounds)
-        around = np.maximum(near, np.stack([rows.max(axis=0) for rows in holders]) - LONGER_RIVAL)
+        # A rival counts in any longer phrase that holds the phrase, too.
+        around = np.stack(
+            [near[(starts <= start) & (ends >= end)].max(axis=0) for start, end in found.bounds]
+        )
         acts = np.stack([self._act_margins(near - cost, around - cost) for cost in self._costs])
-        reasons = self._reason_margins(near, ends - starts) - LATE_REASON
+        reasons = self._reason_margins(near, ends - starts) - LATE_REASON[:, None]
         states_need = bool((self._is_need[around.argmax(axis=1)] & (near.max(axis=1) >= KIN)).any())
         return Match(SLOPE * acts, SLOPE * reasons, self._role_evidence(near, found), states_need)
 
@@ -138,6 +147,15 @@ class Matcher:
         """Each word takes the best match that a role has among the phrases which hold it."""
         by_role = np.where(self._says, found.best_by_word(near)[:, None], 0).max(axis=2)  # [words, roles]
         return ROLE_SLOPE * by_role.sum(axis=0) / np.sqrt(4 * len(by_role))
+
+
+def _implied(name: str) -> list[str]:
+    return [
+        group
+        for usual, groups in USUAL_NAMES.items()
+        if re.fullmatch(usual, loosely(name))
+        for group in groups
+    ]
 
 
 def _usual_place(by_example: list[np.ndarray], places: np.ndarray) -> str:

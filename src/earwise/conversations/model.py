@@ -182,7 +182,10 @@ class ConversationModel:
 
 def _tag(live: Conversation, path: str | None, turns: Sequence[_EncodedTurn]) -> Call:
     """Roles are settled over the whole call, before any turn is scored."""
-    names, evidence = [turn.segment.speaker for turn in turns], np.array([turn.encoded.roles for turn in turns])
+    names, evidence = (
+        [turn.segment.speaker for turn in turns],
+        np.array([turn.encoded.roles for turn in turns]),
+    )
     roles = live.cast.of_call(names, evidence, [turn.voice for turn in turns])
     if swapped := live.cast.swapped():
         place = path or turns[0].segment.place or "The call"

@@ -8,7 +8,7 @@ import numpy as np
 from earwise.core.labels import fold
 
 STRIDES = {4: 1, 6: 2, 9: 2, 13: 3}  # by the length of the phrase, both in words
-EDGE_WORDS = 2  # So few words are a phrase only at either end of a sentence, as in "bye now".
+EDGE_WORDS = 2, 3  # So few words are a phrase only at either end of a sentence, as in "bye now".
 LONGEST_SENTENCE = 30  # in words. A shorter one is also a phrase.
 
 _NOT_SPEECH = re.compile(r"\[[^\]]*\]|<[^>]*>")  # as transcribers write it: [noise], <unk>
@@ -54,7 +54,8 @@ def find(text: str) -> Phrases:
         first, end = len(words), len(words) + len(sentence)
         words += sentence
         bounds += [(first, end)] * (len(sentence) <= LONGEST_SENTENCE)
-        bounds += [(first, first + EDGE_WORDS), (end - EDGE_WORDS, end)] * (len(sentence) > EDGE_WORDS)
+        for length in EDGE_WORDS:
+            bounds += [(first, first + length), (end - length, end)] * (len(sentence) > length)
         for length, stride in STRIDES.items():
             starts = [*range(first, end - length, stride), end - length] if length < len(sentence) else []
             bounds += [(start, start + length) for start in starts]

@@ -64,4 +64,6 @@ class CallStream(Stream[Turn]):
 
     def _add(self, track: int, start: int, end: int) -> Turn | None:
         turn = Segment(to_seconds(start), to_seconds(end), self._speakers[track])
-        return self.conversation.add_if_speech(turn, self._cut(track, start - self._margin, end + self._margin))
+        return self.conversation.add_if_speech(
+            turn, self._cut(track, start - self._margin, end + self._margin)
+        )

@@ -92,7 +92,9 @@ def learn_with_head(
             taught += stretches_of(spoken, {kind: learned.encoders[kind]}, settings)
         noises = examples.noise_frames(learned.encoders[kind], settings) if kind == "speech" else []
     if noises or reasons or len(roles) > 1:
-        learned = replace(learned, head=turn_head.learn(taught, noises, kind, roles, reasons, settings, accelerator))
+        learned = replace(
+            learned, head=turn_head.learn(taught, noises, kind, roles, reasons, settings, accelerator)
+        )
     return replace(learned, checks=build.checks_of(file, learned.batcher.acts) if file else {})
 
 

@@ -64,11 +64,18 @@ class _Loss(nn.Module):
         self.head = head
 
     def forward(
-        self, groups: list[tuple[Tensor, Tensor]], places: Tensor, noise: Tensor, roles: Tensor, reasons: Tensor
+        self,
+        groups: list[tuple[Tensor, Tensor]],
+        places: Tensor,
+        noise: Tensor,
+        roles: Tensor,
+        reasons: Tensor,
     ) -> Tensor:
         """`noise` and `roles` are [batch]. `reasons` is [batch, 1 + reasons]: which may be true, of none and of each."""
         logits = torch.cat([self.head(*group) for group in groups])[places].float()
-        of_noise, of_roles, of_reasons = logits.split([1, len(self.head.roles), len(self.head.reasons)], dim=1)
+        of_noise, of_roles, of_reasons = logits.split(
+            [1, len(self.head.roles), len(self.head.reasons)], dim=1
+        )
         log_probs = F.pad(of_reasons, (1, 0)).log_softmax(dim=1)
         loss = -log_probs.masked_fill(~reasons, -torch.inf).logsumexp(dim=1).sum()
         loss = loss + F.cross_entropy(F.pad(of_noise, (1, 0)), noise, reduction="sum")

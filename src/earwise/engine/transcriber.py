@@ -65,7 +65,10 @@ class Transcriber:
     def _text(self, piece: np.ndarray) -> str:
         vocabulary, decoding = self.recogniser.vocabulary, self.recogniser.start(piece, None)
         tokens = greedy_tokens(decoding, vocabulary)
-        if 0 < len(set(tokens)) <= FEW_TOKENS and decoding.log_probs([()])[0][tokens[0]] < LEAST_FIRST_LOG_PROB:
+        if (
+            0 < len(set(tokens)) <= FEW_TOKENS
+            and decoding.log_probs([()])[0][tokens[0]] < LEAST_FIRST_LOG_PROB
+        ):
             return ""
         return vocabulary.text(tokens)
 
