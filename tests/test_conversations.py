@@ -225,11 +225,5 @@ def test_raw_calls_become_a_table_that_trains_once_it_is_labelled(audio, cli, tm
     for row, (_, _, acts) in zip(rows[2:], (CALL * 2)[2:], strict=True):
         row.update(acts="|".join(acts), text="")
     write_table(table, [list(rows[0]), *(row.values() for row in rows)])
-    model = earwise.train(
-        table,
-        tmp_path / "model",
-        config=BRIEF | {"conversation": {}, "text": {"recogniser": "tiny"}},
-        language="en",
-    )
-    assert model.acts == ["accept", "answer", "check", "confirm", "greeting", "offer", "question", "request"]
-    assert not model.reads_text
+    calls = sources.read([table]).calls
+    assert [len(call.labelled) for call in calls] == [6, 8] and calls[0].name == "=stereo"

@@ -5,7 +5,8 @@ language: en
 acts:
   hello:
     place: start
-    examples: [Hello., Hi., Hi there., Good morning., Good afternoon., Good evening., "Hello, can you hear me?"]
+    examples: [Hello., Hi., Hi there., Good morning., Good afternoon., Good evening., Morning., Afternoon.,
+      "Hello, can you hear me?"]
   name the business:
     speaker: agent
     place: start
@@ -37,7 +38,8 @@ acts:
     place: start
     examples: ["How can I help you?", "How may I help you today?", "What can I do for you?",
       "How may I assist you?", "What can I help you with today?", "What are you calling about?",
-      "How can I help?", "What can I help you with?", "What seems to be the trouble?", "How may I be of assistance?"]
+      "How can I help?", "What can I help you with?", "What seems to be the trouble?", "How may I be of assistance?",
+      "How may I direct your call?", "What can we do for you?"]
   ask how they are:
     examples: ["How are you today?", "How is your day going?", "I'm fine, thanks, and you?"]
   mention the recording:
