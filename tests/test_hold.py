@@ -20,7 +20,7 @@ def model():
     return earwise.load(ROOT / "tests" / "released" / "format-1" / "speech")
 
 
-@pytest.mark.parametrize("kind", [*hold_sounds.RINGING, 0, 1, 2])
+@pytest.mark.parametrize("kind", [*hold_sounds.RINGING, 1, 2, 3])
 def test_music_and_ringing_are_hold_and_no_turn(model, kind):
     is_music = isinstance(kind, int)
     sound = (
