@@ -93,7 +93,7 @@ def taught(options: argparse.Namespace) -> None:
         wavfile.write(path, SAMPLE_RATE, on_one_clock(call)[0])
     for fold in range(FOLDS):
         others = [path for number, path in enumerate(paths) if number % FOLDS != fold]
-        config = {"conversation": {"trial": False}}
+        config = {"conversation": {"trial": False, "members": options.members}}
         score(
             earwise.train([ACTS, *others], options.work / "taught", config=config), calls[fold::FOLDS], flags
         )
@@ -174,4 +174,5 @@ def interruptions(model: earwise.ConversationModel, name: str, options: argparse
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--music", type=Path, help="a folder of hold music")
+    parser.add_argument("--members", type=int, help="the networks that a taught model averages")
     main(parser, [built, taught, no_reason, long_call, word_errors])

@@ -212,7 +212,8 @@ def test_the_turn_that_gives_a_reason_is_found_from_the_calls_label(tmp_path):
     ]
     calls = sources.read([write_table(tmp_path / "t.csv", [["conversation", "text", "reason"], *rows])]).calls
     calls.append(replace(calls[0], reason=None))
-    assert turn_head.reason_turns(calls, settings.resolve("hier-t", {"language": "en"})) == [{1}, {1}, set()]
+    shares = turn_head.reason_shares(calls, settings.resolve("hier-t", {"language": "en"}))
+    assert (np.array(shares) >= turn_head.GIVES).tolist() == [[0, 1, 0], [0, 1, 0], [0, 0, 0]]
 
 
 def test_recordings_with_no_labels_teach_a_model_that_needs_no_transcript(acts, audio, tmp_path):

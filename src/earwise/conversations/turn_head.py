@@ -30,7 +30,9 @@ UNKNOWN = -100  # as a target, which PyTorch's cross entropy skips
 WIDTH, STACKED_FRAMES, DROPOUT = 256, 4, 0.3
 BATCH_TURNS, MOST_FRAMES, MOST_STEPS = 32, 1_500, 3_000
 ROLE_SMOOTHING = 0.1
-NEAR_BEST = 0.6  # A turn gives its call's reason from this share of the best turn's score.
+# Shares of the best turn's score. From the first, a turn may give its call's reason. From the second, it must.
+HINTS, GIVES = 0.35, 0.6
+FAINT_TOPIC = 0.1  # A reason's calls that differ less than this from all calls have no clear topic.
 REASON_SHARE = 0.3  # The turns that give a reason are repeated until they are this share of all.
 
 
@@ -104,13 +106,12 @@ def learn(
     frames = {id(stretch.call): stretch.frames[kind] for stretch in stretches}
     calls = list({id(stretch.call): stretch.call for stretch in stretches}.values())
     items = [_Item(versions, 1, UNKNOWN, (True, *[False] * len(reasons))) for versions in noises]
-    for call, gives in zip(calls, reason_turns(calls, settings), strict=True):
-        for index, turn in enumerate(call.turns):
-            # Any other turn of the call may hint at its reason too, and is blamed only for another.
-            may_give = [call.reason in (None, reason) for reason in reasons]
+    for call, shares in zip(calls, reason_shares(calls, settings), strict=True):
+        for turn, versions, share in zip(call.turns, frames[id(call)], shares, strict=True):
+            may_give = [not call.reason or (call.reason == name and share >= HINTS) for name in reasons]
             role = roles.index(turn.speaker) if turn.speaker in roles else UNKNOWN
             noise = 0 if turn.text is None or phrases.words_of(turn.text) else UNKNOWN
-            items.append(_Item(frames[id(call)][index], noise, role, (index not in gives, *may_give)))
+            items.append(_Item(versions, noise, role, (share < GIVES, *may_give)))
     giving = [item for item in items if not item.reasons[0]]
     items += giving * max(round(REASON_SHARE * len(items) / max(len(giving), 1)) - 1, 0)
 
@@ -132,13 +133,15 @@ def learn(
     return head
 
 
-def reason_turns(calls: Sequence[LabelledCall], settings: Settings) -> list[set[int]]:
-    """The turns that say why each call was made, since a label or a guess is for the whole call.
+def reason_shares(calls: Sequence[LabelledCall], settings: Settings) -> list[list[float]]:
+    """How well each turn says why its call was made, as a share of the best turn's score.
 
-    Their text sets the calls of that reason apart from the others, and it may sound like a need.
+    A label or a guess is for the whole call. The text that gives a reason sets the calls of that reason apart
+    from the others, and it may sound like a need.
     """
+    shares = {id(call): [0.0] * len(call.turns) for call in calls}
     if not (known := [call for call in calls if call.reason not in (None, NO_REASON)]):
-        return [set() for _ in calls]
+        return [shares[id(call)] for call in calls]
     encoder = sentence_checkpoint.encoder(sentence_checkpoint.default_name(settings.language), settings.int8)
     need = unit(encoder(acts_file.read([build.EVERYDAY]).acts[matching.NEED].examples).mean(axis=0))
     vectors = {id(call): _vectors(call, encoder) for call in known}
@@ -146,15 +149,12 @@ def reason_turns(calls: Sequence[LabelledCall], settings: Settings) -> list[set[
     for call in known:
         by_reason[call.reason].append(vectors[id(call)].mean(axis=0))
     usual = np.concatenate(list(vectors.values())).mean(axis=0)
-    topics = {reason: unit(np.mean(means, axis=0) - usual) for reason, means in by_reason.items()}
-    found = {}
+    topics = {reason: np.mean(means, axis=0) - usual for reason, means in by_reason.items()}
     for call in known:
-        scores = vectors[id(call)] @ (topics[call.reason] + need / 2)
-        found[id(call)] = {
-            int(scores.argmax()),
-            *np.flatnonzero(scores > NEAR_BEST * abs(scores.max())).tolist(),
-        }
-    return [found.get(id(call), set()) for call in calls]
+        topic = topics[call.reason]
+        scores = vectors[id(call)] @ (topic / max(np.linalg.norm(topic), FAINT_TOPIC) + need / 2)
+        shares[id(call)] = (scores / scores.max() if scores.max() > 0 else scores == scores.max()).tolist()
+    return [shares[id(call)] for call in calls]
 
 
 def _vectors(call: LabelledCall, encoder: SentenceEncoder) -> np.ndarray:
