@@ -127,6 +127,13 @@ def test_a_mono_recording_gets_roles_text_and_a_row_of_its_own(model, audio, cli
     assert (read.reason, len(read.turns)) == ("pay a bill", len(turns))
 
 
+def test_scoring_counts_the_calls_that_get_their_reason(model, tmp_path):
+    labels = [("Pay_a_bill", CALL[NEED][1]), ("no-reason", "Nice weather."), ("cancel", CALL[NEED][1])]
+    rows = [[number, text, "request", reason] for number, (reason, text) in enumerate(labels)]
+    table = write_table(tmp_path / "t.csv", [["conversation", "text", "acts", "reason"], *rows])
+    assert earwise.evaluate(model, table).reason_accuracy == pytest.approx(2 / 3)
+
+
 def test_the_command_line_prints_the_findings(model, cli, tmp_path):
     rows = [[17, ROLES[side], text] for side, text in CALL[1:]]
     command = (
@@ -203,6 +210,14 @@ def test_labels_outrank_the_teachers_guesses(acts, tmp_path):
         [0.5, 1, 1],
         [0.5, 0.5, 0],
     ]
+
+
+def test_an_acts_file_may_add_only_checks_to_labelled_turns(tmp_path):
+    (acts := tmp_path / "checks.yaml").write_text("checks: {greeted: {speaker: agent, act: Welcome}}")
+    rows = [["conversation", "speaker", "text", "acts"], [1, "agent", "Hello.", "welcome"]]
+    data = sources.read([acts, write_table(tmp_path / "t.csv", rows)])
+    labelled, spoken = teaching.label(data, settings.resolve("hier-t", SMALL_RECOGNISER, {"language": "en"}))
+    assert labelled.calls == data.calls and not spoken and data.acts_file.checks["greeted"].act == "welcome"
 
 
 def test_the_turn_that_gives_a_reason_is_found_from_the_calls_label(tmp_path):

@@ -12,10 +12,10 @@ from earwise.audio.decoding import SAMPLE_RATE
 from earwise.conversations.model import ConversationModel
 from earwise.conversations.results import Call
 from earwise.core.errors import AudioError, needs_extra, some
-from earwise.core.labels import fold
+from earwise.core.labels import fold, loosely
 from earwise.core.progress import track
 from earwise.core.settings import for_scoring
-from earwise.data.sources.turns import LabelledCall
+from earwise.data.sources.turns import NO_REASON, LabelledCall
 
 log = logging.getLogger(__name__)
 
@@ -32,6 +32,7 @@ class ActScores:
     unlabelled_turns: int
     synthetic_voices: bool = False
     seen_in_training: int = 0
+    reason_accuracy: float | None = None  # over the calls whose reason is labelled, if the model has reasons
     unreadable: list[str] = field(default_factory=list)
     predictions: list[tuple[LabelledCall, Call]] = field(default_factory=list, repr=False)  # for reports
 
@@ -43,7 +44,8 @@ class ActScores:
         figures = f"micro-F1 {self.micro_f1:.3f}, macro-F1 {self.macro_f1:.3f}"
         unlabelled = f"; {self.unlabelled_turns} more turns are unlabelled" if self.unlabelled_turns else ""
         voices = " (synthetic voices)" * self.synthetic_voices
-        return f"{figures} on {self.turns} turns of {self.calls} calls{voices}{unlabelled}"
+        reasons = "" if self.reason_accuracy is None else f"; {self.reason_accuracy:.1%} of reasons are right"
+        return f"{figures} on {self.turns} turns of {self.calls} calls{voices}{unlabelled}{reasons}"
 
 
 def table(turns: Sequence[Collection[str]], acts: Sequence[str]) -> np.ndarray:
@@ -103,11 +105,13 @@ def score(model: ConversationModel, calls: list[LabelledCall], warns: bool = Tru
         found = [turn.acts for turn in result.turns] or [[] for _ in call.turns]
         labels += [turn.acts or () for turn in call.labelled]
         predictions += [acts for turn, acts in zip(call.turns, found, strict=True) if turn.acts is not None]
+    reasons = [loosely(c.reason) == loosely(result.reason or NO_REASON) for c, result in results if c.reason]
     return replace(
         compare(labels, predictions, len(calls)),
         unlabelled_turns=len(turns) - len(labels),
         synthetic_voices=is_voiced,
         seen_in_training=seen,
+        reason_accuracy=float(np.mean(reasons)) if reasons and model.reasons else None,
         unreadable=unreadable,
         predictions=results,
     )
