@@ -80,7 +80,7 @@ class Matcher:
         ).reshape(len(roles), len(groups))
         places = np.array([group.place or "anywhere" for group in groups])
         self._kin = np.eye(len(groups), dtype=bool)
-        for act in self._acts:
+        for act in self._acts.tolist():
             speaks_alike = [
                 not g.roles or not groups[act].roles or g.roles == groups[act].roles for g in groups
             ]

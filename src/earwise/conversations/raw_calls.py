@@ -44,7 +44,7 @@ def read(
             failed += 1
             continue
         if found:
-            turns = tuple(LabelledTurn(**vars(turn) | {"place": call.files[0]}) for turn in found)
+            turns = tuple(LabelledTurn(**vars(replace(turn, place=call.files[0]))) for turn in found)
             calls.append(LabelledCall(call.name, Path(call.files[0]), turns))
         else:
             log.warning("%s holds no speech, and is left out.", call.files[0])

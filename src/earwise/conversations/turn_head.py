@@ -30,7 +30,7 @@ UNKNOWN = -100  # as a target, which PyTorch's cross entropy skips
 WIDTH, STACKED_FRAMES, DROPOUT = 256, 4, 0.3
 BATCH_TURNS, MOST_FRAMES, MOST_STEPS = 32, 1_500, 3_000
 ROLE_SMOOTHING = 0.1
-# Shares of the best turn's score. From the first, a turn may give its call's reason. From the second, it must.
+# Shares of the best turn's score. From the first, a turn may give the reason. From the second, it must.
 HINTS, GIVES = 0.35, 0.6
 FAINT_TOPIC = 0.1  # A reason's calls that differ less than this from all calls have no clear topic.
 REASON_SHARE = 0.3  # The turns that give a reason are repeated until they are this share of all.
@@ -73,7 +73,7 @@ class _Loss(nn.Module):
         roles: Tensor,
         reasons: Tensor,
     ) -> Tensor:
-        """`noise` and `roles` are [batch]. `reasons` is [batch, 1 + reasons]: which may be true, of none and of each."""
+        """`noise` and `roles` are [batch]. `reasons` [batch, 1 + reasons] allows no reason, and each."""
         logits = torch.cat([self.head(*group) for group in groups])[places].float()
         of_noise, of_roles, of_reasons = logits.split(
             [1, len(self.head.roles), len(self.head.reasons)], dim=1

@@ -26,7 +26,7 @@ class SentenceEncoder:
     def __call__(self, texts: Sequence[str]) -> np.ndarray:
         """Unit vectors [texts, width]. Texts of one length run together, so that none is padded."""
         tokens = [self._tokenizer.encode(text).ids for text in texts]
-        by_length, vectors = defaultdict(list), {}
+        by_length, vectors = defaultdict(list), dict[int, np.ndarray]()
         for index, ids in enumerate(tokens):
             by_length[len(ids)].append(index)
         for length, indexes in by_length.items():
