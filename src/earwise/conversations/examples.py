@@ -6,14 +6,15 @@ from collections import Counter, deque
 from functools import partial
 
 from earwise.audio import segments
-from earwise.conversations.completion import all_turns, sounds_of
+from earwise.conversations.completion import sounds_of
 from earwise.core.cache import Cache
 from earwise.core.errors import SourceError, some
 from earwise.core.graph import Graph
 from earwise.core.labels import fold
 from earwise.core.progress import track
+from earwise.core.seeding import stable_hash
 from earwise.core.settings import Settings
-from earwise.data.sources.turns import LabelledCall
+from earwise.data.sources.turns import LabelledCall, all_turns
 from earwise.data.splits import hold_out
 from earwise.engine.description import TextFeatures
 from earwise.engine.frontend import TextFrontend
@@ -28,6 +29,7 @@ FEW_TURNS = 1_500
 TRIAL_SHARE = 0.25
 CLIPS_WANTED = 2_000  # Fewer turns than this get more voices, or more augmented copies, each.
 MOST_VERSIONS = 6
+NOISES = 150
 _ENGLISH_WORDS = frozenset(
     {"the", "you", "your", "and", "that", "this", "with", "what", "have", "can", "would", "please"}
     | {"thank", "thanks", "yes", "it", "my", "how", "are"}
@@ -42,7 +44,9 @@ def split(calls: list[LabelledCall], settings: Settings) -> tuple[list[LabelledC
     places = some(dict.fromkeys(call.source for call in calls))
     usable = [call for call in calls if call.split != "test" and call.labelled]
     if not any(call.acts for call in usable):
-        raise SourceError(f"{places}: no turn to train on has an act. Fill in the 'acts' column.")
+        raise SourceError(
+            f"{places}: no turn to train on has an act. Fill in the 'acts' column, or add an acts file."
+        )
     if bare := [call.name for call in calls if call.split != "test" and not call.labelled]:
         log.warning("These calls have no labelled turn, and are left out: %s.", some(bare))
     # A call may be listed twice under two names. Then test wins over valid, and valid over train.
@@ -73,7 +77,7 @@ def roles(calls: list[LabelledCall]) -> list[str]:
     """
     counts = Counter(name for call in calls for name in {turn.speaker for turn in call.turns} if name)
     common = (name for name, count in counts.items() if count >= ROLE_SHARE * len(calls))
-    return sorted(name for name in common if not re.fullmatch(r"(channel|file) \d+", fold(name)))
+    return sorted(name for name in common if not segments.is_placeholder(name))
 
 
 def written_language(calls: list[LabelledCall]) -> str | None:
@@ -103,6 +107,14 @@ def speech_frames(calls: list[LabelledCall], encoder: SplitEncoder, settings: Se
     for (index, _, _), made in zip(jobs, clips.encode([job[1:] for job in jobs], recipe), strict=True):
         frames[index] += made
     return frames
+
+
+def noise_frames(encoder: SplitEncoder, settings: Settings) -> list[list[Frames]]:
+    """Generated sounds that are no speech, each with an augmented copy."""
+    noises = clips.read_noise_folder(settings.augmentation.noise_folder)
+    count = NOISES if settings.synthesis.noises is None else settings.synthesis.noises
+    sounds = [(clips.Noise(stable_hash(settings.resolved_data_seed, number)), 1) for number in range(count)]
+    return clips.encode(sounds, clips.Recipe.of(encoder, settings, trims=False, talkers=(), noises=noises))
 
 
 def text_frames(calls: list[LabelledCall], encoder: SplitEncoder, threads: int) -> list[list[Frames]]:

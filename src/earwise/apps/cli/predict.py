@@ -44,6 +44,9 @@ def predict(
     ],
     as_json: AsJson = False,
     as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV.")] = False,
+    rows: Annotated[
+        str | None, typer.Option(metavar="turns|calls|both", help="What a CSV of calls has a row for.")
+    ] = None,
     output: Annotated[
         Path | None,
         typer.Option("--output", "-o", metavar="FILE", help="A .jsonl or .csv file. Run again to resume."),
@@ -72,12 +75,16 @@ def predict(
     """Say what each command means, or what each turn of a call does."""
     if as_json and as_csv:
         raise SettingsError("Choose one of --json and --csv.")
+    as_csv = as_csv or bool(output and output.suffix.lower() == ".csv" and not as_json)
+    if rows and not as_csv:
+        raise SettingsError("--rows needs --csv, or an output that ends in .csv.")
     if output:
         destinations.check_file(output, [*audio, report])
     check_report(report, report_audio, report_unmasked, audio)
     options = jobs.Options(names(speakers), together, intent_names.parse(intents), transcribe)
     loaded = earwise.load(model, threads, preset=preset, language=language, **thresholds(threshold))
     planned, failures = jobs.plan(loaded, audio, options), []
+    print_csv = display.as_csv(loaded, rows, options.speakers)
     run = partial(workers.on_this_machine, loaded, processes=processes or cores() // threads, threads=threads)
     if ray:
         from earwise.apps.batch.cluster import on_cluster
@@ -100,7 +107,6 @@ def predict(
                 planned, lambda todo: progress.track(run(todo), "Predicting", len(todo))
             )
             stack.enter_context(redirect_stdout(kept.output))
-            as_csv = as_csv or (output.suffix.lower() == ".csv" and not as_json)
         else:
             predictions = run(planned)
         if report:
@@ -116,7 +122,7 @@ def predict(
                 resumed_jobs=planned if output else (),
             )
         if as_csv:
-            display.as_csv(noted(predictions), loaded)
+            print_csv(noted(predictions))
         elif as_json or output:
             display.json_lines(noted(predictions))
         else:
