@@ -5,8 +5,8 @@ python3 run.py demo train    trains the same commands
 python3 run.py demo calls    trains a model of calls
 python3 run.py test [pytest's arguments]
 
-It needs Python 3.11 to 3.14, on 64-bit Linux with glibc 2.28 or newer, on Windows, or on Apple silicon with
-macOS 14 or newer. On Linux Arm, training also needs a C++ compiler.
+It needs Python 3.14, which it looks for if another Python starts it. It runs on 64-bit Linux with glibc 2.28
+or newer, on Windows, or on Apple silicon with macOS 14 or newer. On Linux Arm, training needs a C++ compiler.
 """
 
 import os
@@ -35,11 +35,19 @@ def python(*arguments: str) -> None:
         sys.exit(code)
 
 
+def restart_in_supported_python() -> None:
+    """ONNX Runtime has no wheel for Python 3.15 yet."""
+    wanted, running = (ROOT / ".python-version").read_text().strip(), "{}.{}".format(*sys.version_info)
+    if running == wanted:
+        return
+    if not (program := shutil.which(f"python{wanted}")):
+        sys.exit(f"Earwise needs Python {wanted}, and this is {running}. Install it, and run this with it.")
+    sys.exit(subprocess.call([program, *sys.argv]))
+
+
 def check_system(trains: bool) -> None:
     """Says what pip would only hint at, after minutes. ONNX Runtime has wheels for these systems alone."""
     system, machine = platform.system(), platform.machine()
-    if not (3, 11) <= sys.version_info[:2] <= (3, 14):
-        sys.exit("Earwise needs Python 3.11 to 3.14, and this is {}.{}.".format(*sys.version_info))
     if system == "Darwin" and machine != "arm64":
         sys.exit(
             "ONNX Runtime has no wheel for Intel Macs. Earwise needs Apple silicon, and a Python for it."
@@ -57,7 +65,7 @@ def check_system(trains: bool) -> None:
         print(f"{cause} pip compiles it once, which is slow and untested.", file=sys.stderr)
 
 
-def is_older(version: str, oldest: "tuple[int, ...]") -> bool:
+def is_older(version: str, oldest: tuple[int, ...]) -> bool:
     return tuple(int(part) for part in version.split(".") if part.isdigit()) < oldest
 
 
@@ -67,7 +75,8 @@ def set_up(purpose: str) -> None:
         return
     duration = "a few minutes" if EXTRAS[purpose] else "about a minute"
     print(f"Installing Earwise into .venv. This takes {duration}, once.", file=sys.stderr)
-    venv.create(ENVIRONMENT, with_pip=True)
+    is_current = any(ENVIRONMENT.glob("lib/python{}.{}".format(*sys.version_info))) or os.name == "nt"
+    venv.create(ENVIRONMENT, clear=not is_current, with_pip=True)  # Another Python's packages are of no use.
     python("-m", "pip", "install", "--quiet", "--editable", f".{EXTRAS[purpose]}")
     shutil.copyfile(project, installed)
 
@@ -93,6 +102,7 @@ def main() -> None:
     if task != "test" and (task != "demo" or which not in DEMOS):
         sys.exit(__doc__)
     purpose = "test" if task == "test" else DEMOS[which][0]
+    restart_in_supported_python()
     check_system(trains=purpose != "build")
     set_up(purpose)
     demo(which) if task == "demo" else python("-m", "pytest", *arguments)

@@ -36,6 +36,4 @@ def numbers(start, stop, **more):
 
 @cache
 def say_clearly(text):
-    return np.pad(
-        piper.speak(f"{text}.", CLEAR_VOICE, "en", False, np.random.default_rng(CLEAR_SEED)), 4_000
-    )
+    return np.pad(piper.speak(f"{text}.", CLEAR_VOICE, "en", False, np.random.default_rng(CLEAR_SEED)), 4_000)

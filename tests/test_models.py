@@ -223,7 +223,9 @@ def test_bert_cut_in_two_is_still_bert():
 
 def test_the_tying_losses_are_the_posters():
     u_s, u_t = torch.randn(4, 8), torch.randn(4, 8)
-    assert network.l_euc(u_s, u_t).item() == pytest.approx(np.mean(list(map(math.dist, u_s, u_t))))
+    assert network.l_euc(u_s, u_t).item() == pytest.approx(
+        np.mean(list(map(math.dist, u_s, u_t, strict=True)))
+    )
     s = torch.tensor([[F.cosine_similarity(a, b, dim=0) for b in u_t] for a in u_s]).exp()
     expected = -(torch.log(s.diag() / s.sum(dim=1)) + torch.log(s.diag() / s.sum(dim=0))).sum() / 8
     assert network.l_con(u_s, u_t, 1, torch.arange(4)).item() == pytest.approx(expected.item())

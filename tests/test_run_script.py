@@ -8,12 +8,10 @@ import pytest
 from conftest import ROOT
 
 
-def check_system(
-    python=(3, 14), system="Linux", machine="x86_64", version="2.36", compiler=None, trains=True
-):
+def check_system(system="Linux", machine="x86_64", version="2.36", compiler=None, trains=True):
     check = runpy.run_path(str(ROOT / "run.py"))["check_system"]
     check.__globals__.update(
-        sys=SimpleNamespace(version_info=python, maxsize=2**63 - 1, exit=sys.exit, stderr=sys.stderr),
+        sys=SimpleNamespace(maxsize=2**63 - 1, exit=sys.exit, stderr=sys.stderr),
         shutil=SimpleNamespace(which=lambda _: compiler),
         platform=SimpleNamespace(
             system=lambda: system,
@@ -28,8 +26,6 @@ def check_system(
 @pytest.mark.parametrize(
     "system, cause",
     [
-        ({"python": (3, 10)}, "3.11 to 3.14, and this is 3.10"),
-        ({"python": (3, 15)}, "3.11 to 3.14, and this is 3.15"),
         ({"system": "Darwin", "version": "15.1"}, "Intel Macs"),
         ({"system": "Darwin", "machine": "arm64", "version": "13.6"}, "macOS 14"),
         ({"version": "2.9"}, "glibc 2.28"),
@@ -39,6 +35,22 @@ def check_system(
 def test_an_unsupported_system_is_named(system, cause):
     with pytest.raises(SystemExit, match=cause):
         check_system(**system)
+
+
+@pytest.mark.parametrize("running", [(3, 11), (3, 15)])
+def test_another_python_hands_over_to_the_supported_one(running):
+    restart, calls = runpy.run_path(str(ROOT / "run.py"))["restart_in_supported_python"], []
+    restart.__globals__.update(
+        sys=SimpleNamespace(version_info=running, exit=sys.exit, argv=["run.py", "demo"]),
+        subprocess=SimpleNamespace(call=calls.append),
+        shutil=SimpleNamespace(which=lambda name: f"/bin/{name}"),
+    )
+    with pytest.raises(SystemExit):
+        restart()
+    assert calls == [["/bin/python3.14", "run.py", "demo"]]
+    restart.__globals__["shutil"].which = lambda _: None
+    with pytest.raises(SystemExit, match=f"needs Python 3.14, and this is 3.{running[1]}"):
+        restart()
 
 
 def test_supported_systems_pass(capsys):

@@ -99,7 +99,7 @@ def evaluate(
     *,
     split: str | None = None,
     slots: Sequence[str] | None = None,
-) -> "CommandScores | ActScores":
+) -> CommandScores | ActScores:
     """Score a model on labelled data: on the test split where there is one, unless `split` names another."""
     from earwise.api import evaluation
 

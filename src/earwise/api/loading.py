@@ -115,7 +115,7 @@ def _blaming(folder: Folder, suspects: str) -> Iterator[None]:
     """The other files have their hashes checked, so only the description can be at fault."""
     try:
         yield
-    except (EarwiseError, ImportError):
+    except EarwiseError, ImportError:
         raise
     except Exception as error:  # ONNX Runtime's errors share no narrower class.
         detail = " ".join(str(error).split())[:200] or type(error).__name__

@@ -70,7 +70,7 @@ def gather(files: Sequence[str], speakers: list[str] | None, folders: Sequence[P
 def are_mono(files: Sequence[str]) -> bool:
     try:
         return all(Path(file).is_file() and turn_finding.is_mono(file) for file in files)
-    except (AudioError, OSError):
+    except AudioError, OSError:
         return False
 
 

@@ -29,7 +29,7 @@ class Voiceprint:
     scatter: np.ndarray  # [cepstra, cepstra], about the mean of each stretch
 
     @classmethod
-    def of(cls, samples: np.ndarray) -> "Voiceprint":
+    def of(cls, samples: np.ndarray) -> Voiceprint:
         power = detector.spectra(np.pad(samples, (0, max(BLOCK_SAMPLES - len(samples), 0))))
         levels = detector.levels_db(power)
         loud = power[levels > levels.max() - BELOW_PEAK_DB]
@@ -38,7 +38,7 @@ class Voiceprint:
         centred = (cepstra - cepstra.mean(axis=0)).astype(np.float32)
         return cls(len(cepstra), cepstra.sum(axis=0), np.einsum("ta,tb->ab", centred, centred))
 
-    def __add__(self, other: "Voiceprint") -> "Voiceprint":
+    def __add__(self, other: Voiceprint) -> Voiceprint:
         return Voiceprint(self.blocks + other.blocks, self.total + other.total, self.scatter + other.scatter)
 
 

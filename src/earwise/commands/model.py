@@ -77,7 +77,7 @@ class CommandModel:
         allowed = combinations.of_grammar(self.phrasebook.grammar)
         return combinations.schema([*allowed, *map(combinations.exactly, self._job.recorded_meanings)])
 
-    def with_lists(self, lists: Lists) -> "CommandModel":
+    def with_lists(self, lists: Lists) -> CommandModel:
         """A new model in which these lists have these values. It shares its networks with this one."""
         model = self.with_grammar(with_lists(self.phrasebook.grammar, lists))
         if unknown := model.scorer.unrecognisable(lists):
@@ -88,7 +88,7 @@ class CommandModel:
         model.examples = [sentence for sentence in self.examples if model.phrasebook.meanings(sentence)]
         return model
 
-    def with_grammar(self, grammar: tree.Grammar) -> "CommandModel":
+    def with_grammar(self, grammar: tree.Grammar) -> CommandModel:
         model = copy.copy(self)
         vars(model).pop("schema", None)
         # A recording must not bring back a meaning that has been taken out of the grammar.

@@ -37,7 +37,7 @@ class SlotDecoders:
         self.untaught_intents: set[str] = set()  # that have such a slot, or are new themselves
         self.knows_unlisted = False  # whether they know a value that the grammar lacks
 
-    def for_grammar(self, grammar: tree.Grammar) -> "SlotDecoders":
+    def for_grammar(self, grammar: tree.Grammar) -> SlotDecoders:
         """The same decoders, beside a grammar whose lists may have changed since training."""
         decoders, listed = copy.copy(self), defaultdict[str, set[Value]](set)
         for blank in grammar.blanks:
@@ -68,7 +68,7 @@ class SlotDecoders:
         number = self.slot_numbers.get(fold(slot))
         return -1 if number is None else self.classes.pick(number, value)
 
-    def score(self, frames: np.ndarray, intents: Collection[str] | None) -> "SlotScores":
+    def score(self, frames: np.ndarray, intents: Collection[str] | None) -> SlotScores:
         logits, *by_frame = self.network.outputs(frames=frames[None])
         scores = self.classes.scores(logits[0])
         labels = (label for label, _ in groupby(by_frame[0][0].argmax(axis=1).tolist())) if self.words else ()
@@ -137,7 +137,7 @@ class SlotScores:
                 fold(name): v for name, v in reading.meaning.slots.items()
             }
             return SEARCH_WEIGHT * (
-                of_intent(reading.template.intent) + sum(map(of_value, values, values.values()))
+                of_intent(reading.template.intent) + sum(map(of_value, values, values.values(), strict=True))
             )
 
         return of_reading

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import torch
@@ -52,8 +52,6 @@ from earwise.grammar.tree import Grammar, Wildcard
 
 log = logging.getLogger(__name__)
 
-T = TypeVar("T")
-U = TypeVar("U")
 
 COPIES_WANTED = 2_000  # in all: few recordings get more copies each
 WORDED_SHARE = 0.8
@@ -272,7 +270,7 @@ def _truth(item: Item) -> Meaning | None:
     return item.example.meaning if item.example.is_command else None
 
 
-def _on_every_core(work: Callable[[U], T], items: Sequence[U]) -> list[T]:
+def _on_every_core[U, T](work: Callable[[U], T], items: Sequence[U]) -> list[T]:
     with ThreadPoolExecutor(cores()) as pool:
         return list(pool.map(work, items))
 

@@ -215,7 +215,7 @@ def _tagger(folder: Folder, job: description.Conversations, threads: int) -> Tag
     return BuiltTagger(folder, job, threads)
 
 
-def _pretrained_transcriber(about: description.Description, threads: int) -> "Transcriber":
+def _pretrained_transcriber(about: description.Description, threads: int) -> Transcriber:
     from earwise.core.settings import for_scoring
     from earwise.engine import transcriber
 

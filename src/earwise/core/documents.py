@@ -5,7 +5,7 @@ import re
 import unicodedata
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import yaml
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
@@ -40,10 +40,9 @@ class Record(BaseModel):
         return {key: value for key, value in data.items() if value is not None}
 
 
-R = TypeVar("R", bound=Record)
-
-
-def validate(kind: type[R], data: Any, place: object, error: type[EarwiseError] = SourceError) -> R:
+def validate[R: Record](
+    kind: type[R], data: Any, place: object, error: type[EarwiseError] = SourceError
+) -> R:
     try:
         return kind.model_validate(data)
     except ValidationError as problem:
@@ -88,7 +87,7 @@ class _Loader(yaml.SafeLoader):
             token = super().scan_flow_scalar(style)
             # JSON escapes a character past U+FFFF as two surrogates, which PyYAML leaves apart.
             token.value = token.value.encode("utf-16", "surrogatepass").decode("utf-16")
-        except (ValueError, OverflowError):
+        except ValueError, OverflowError:
             problem = "a \\u or \\U escape names no character. Type the character itself"
             raise yaml.MarkedYAMLError(problem=problem, problem_mark=self.get_mark()) from None
         return token

@@ -49,7 +49,7 @@ def _from_one_revision(repository: str, filename: str) -> Path:
         return Path(hf_hub_download(repository, filename))
     try:
         return Path(hf_hub_download(repository, filename, revision=snapshot.name))
-    except (RemoteEntryNotFoundError, RevisionNotFoundError):  # The file is newer, or the revision is gone.
+    except RemoteEntryNotFoundError, RevisionNotFoundError:  # The file is newer, or the revision is gone.
         path = Path(hf_hub_download(repository, filename))
     outdated = _model_files(snapshot / folder)
     if path == snapshot / filename or not outdated:

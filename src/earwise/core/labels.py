@@ -4,12 +4,10 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from typing import TypeVar
 
 from pydantic import BaseModel, ConfigDict
 
 Value = str | bool | int | float
-V = TypeVar("V", bound=Value)
 
 NO_INTENT = ""  # The one intent of recordings that are labelled with slots alone.
 FROM_CONTEXT = "$context"  # The value of a slot that the listening device must supply, as in "in here".
@@ -42,7 +40,7 @@ def names(text: str | None) -> list[str] | None:
     return None if text is None else [name.strip() for name in text.split(",") if name.strip()]
 
 
-def distinct(values: Iterable[V]) -> list[V]:
+def distinct[V: Value](values: Iterable[V]) -> list[V]:
     """Of labels that differ only in case or spacing, the first."""
     first: dict[str, V] = {}
     for value in values:
@@ -69,7 +67,7 @@ class Meaning:
     def response(self) -> str | None:
         return str(self.slots[RESPONSE_SLOT]) if RESPONSE_SLOT in self.slots else None
 
-    def with_response(self, response: str | None) -> "Meaning":
+    def with_response(self, response: str | None) -> Meaning:
         """A copy with this response. None removes the response slot, which users never see."""
         slots = {name: value for name, value in self.slots.items() if name != RESPONSE_SLOT}
         return replace(self, slots=slots if response is None else slots | {RESPONSE_SLOT: response})

@@ -4,12 +4,9 @@ import logging
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
-from typing import TypeVar
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
-
-T = TypeVar("T")
 
 console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 log = logging.getLogger("earwise")
@@ -31,7 +28,7 @@ def show_messages(level: int = logging.INFO) -> None:
         log.propagate = False
 
 
-def track(items: Iterable[T], title: str, total: int) -> Iterator[T]:
+def track[T](items: Iterable[T], title: str, total: int) -> Iterator[T]:
     """A bar with the time left in a terminal, and a line now and then in a log file."""
     is_live = console.is_terminal and log.isEnabledFor(logging.INFO)
     columns = (title, BarColumn(), MofNCompleteColumn(), TimeRemainingColumn(elapsed_when_finished=True))

@@ -2,11 +2,8 @@
 
 import hashlib
 from collections.abc import Sequence
-from typing import TypeVar
 
 import numpy as np
-
-T = TypeVar("T")
 
 
 def stable_hash(*parts: object) -> int:
@@ -18,7 +15,7 @@ def generator(*parts: object) -> np.random.Generator:
     return np.random.default_rng(stable_hash(*parts))
 
 
-def one_of(items: Sequence[T], rng: np.random.Generator) -> T:
+def one_of[T](items: Sequence[T], rng: np.random.Generator) -> T:
     return items[int(rng.integers(len(items)))]
 
 

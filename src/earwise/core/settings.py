@@ -39,7 +39,7 @@ class Blocks(Record):
     relative_positions: bool = False
 
     @model_validator(mode="after")
-    def _check_heads(self) -> "Blocks":
+    def _check_heads(self) -> Blocks:
         if self.width % self.heads or self.width % 2:
             raise ValueError(
                 f"the width, {self.width}, must be even and a multiple of the {self.heads} heads"

@@ -55,7 +55,7 @@ class Folder:
             raise ModelError(f"{error.filename or path} cannot be read: {error.strerror}.") from None
 
     @classmethod
-    def unsaved(cls, path: Path, description: Description, contents: Contents) -> "Folder":
+    def unsaved(cls, path: Path, description: Description, contents: Contents) -> Folder:
         """A model that is in no folder. `path` names what it was made from."""
         folder = cls.__new__(cls)
         folder.path, folder._reading, folder._files = path, threading.Lock(), {}

@@ -4,7 +4,6 @@ from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Iterable, Iterator
 from itertools import islice
-from typing import Generic, TypeVar
 
 import numpy as np
 
@@ -15,14 +14,13 @@ from earwise.audio.spans import Span, Tracker
 from earwise.audio.turn_finding import BELOW_OTHER_DB
 from earwise.core.errors import SettingsError
 
-Result = TypeVar("Result")
 Chunk = np.ndarray | bytes
 
 MAX_PAUSE_SECONDS = 10
 RESUMING_DB, RECENT_BLOCKS = 12, 3  # Sound resumes where it is so much louder than the last blocks.
 
 
-class Stream(ABC, Generic[Result]):
+class Stream[Result](ABC):
     """Results do not depend on how the audio is cut into chunks. A stream belongs to one thread at a time."""
 
     def __init__(

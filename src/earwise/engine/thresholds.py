@@ -14,7 +14,7 @@ class Thresholds:
     by_label: Mapping[str, float]  # set by the user
     tuned: Mapping[str, float] = field(default_factory=dict)  # fitted in training; they override `default`
 
-    def changed(self, threshold: float | None, by_label: Mapping[str, float] | None) -> "Thresholds":
+    def changed(self, threshold: float | None, by_label: Mapping[str, float] | None) -> Thresholds:
         """A new `threshold` holds for every label that the user has not given one of its own."""
         if threshold is None and not by_label:
             return self

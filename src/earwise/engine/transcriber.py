@@ -46,7 +46,7 @@ class Transcriber:
         self.recogniser: Recogniser = open_recogniser(folder, layout, no_shared_encoder, threads)
 
     @classmethod
-    def of(cls, pretrained: Pretrained, threads: int) -> "Transcriber":
+    def of(cls, pretrained: Pretrained, threads: int) -> Transcriber:
         """From the cache, for a model that holds no recogniser."""
         job = Conversations(acts=[], roles=[], history=0, tuned_thresholds={})
         features = Features(bands=pretrained.layout.bands)

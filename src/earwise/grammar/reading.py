@@ -37,7 +37,7 @@ class Reading(NamedTuple):
         assert self.template
         return Meaning(self.template.intent, self.template.fixed | dict(self.fills))
 
-    def after(self, step: Step, text: str = "") -> "Reading":
+    def after(self, step: Step, text: str = "") -> Reading:
         fills, template, skip_words = self.fills, self.template, self.skip_words
         for mark in step.marks:
             if isinstance(mark, Fill):
@@ -51,7 +51,7 @@ class Reading(NamedTuple):
             step.place, self.text + text, fills, template, None, 0, self.free_spans, joined, skip_words
         )
 
-    def closed(self) -> "Reading | None":
+    def closed(self) -> Reading | None:
         """With any free text ended here. None if that text has no word yet."""
         if self.open_slot is None:
             return self

@@ -30,7 +30,7 @@ class Text:
         return stable_hash(self.text)
 
     @property
-    def blanks(self) -> frozenset["Blank"]:
+    def blanks(self) -> frozenset[Blank]:
         return frozenset()
 
     @property
@@ -44,7 +44,7 @@ class Text:
 
 @dataclass(frozen=True, eq=False)
 class Group:
-    items: tuple["Node", ...]
+    items: tuple[Node, ...]
 
     @cached_property
     def key(self) -> int:
@@ -52,7 +52,7 @@ class Group:
         return stable_hash(type(self).__name__, [item.key for item in self.items])
 
     @cached_property
-    def blanks(self) -> frozenset["Blank"]:
+    def blanks(self) -> frozenset[Blank]:
         return frozenset().union(*(item.blanks for item in self.items))
 
     @cached_property
@@ -83,7 +83,7 @@ class Entry:
     """A listed value and the ways to say it."""
 
     value: Value
-    spoken: "Node"
+    spoken: Node
 
     @cached_property
     def key(self) -> int:
@@ -127,7 +127,7 @@ class Blank:
         return np.array([entry.key for entry in self.entries], np.uint64)
 
     @property
-    def blanks(self) -> frozenset["Blank"]:
+    def blanks(self) -> frozenset[Blank]:
         return frozenset([self])
 
     @cached_property

@@ -28,7 +28,7 @@ class Origin:
     text: str | None
 
     @classmethod
-    def of(cls, turn: Segment) -> "Origin":
+    def of(cls, turn: Segment) -> Origin:
         return cls(decoding.path_of(turn.audio), turn.channel, turn.text)
 
 

@@ -62,6 +62,6 @@ def of_stream(model: Model) -> Callable[[Any], None]:
     return lambda result: print(printable(f"{clock(result.start)}  {summary(result)}"), flush=True)
 
 
-def scores(found: "Scores", model: Model) -> None:
+def scores(found: Scores, model: Model) -> None:
     print(found.headline())
     _JOBS[job_of(model)].show_scores(found)

@@ -43,7 +43,7 @@ class CsvTable:
         name = prediction.conversation or printable(prediction.path)
         records = [_call_cells(prediction, call)] * self._has_calls
         if self._has_turns:
-            records += map(_turn_cells, call.turns, prediction.origins)
+            records += map(_turn_cells, call.turns, prediction.origins, strict=True)
         for record in records:
             yield [name, *map(record.get, self.header[1:])]
 
@@ -103,7 +103,7 @@ def summary(turn: Turn) -> str:
     return f"{turn.speaker or ''} {_acts(turn)}".strip() + (f"  {turn.text}" if turn.text else "")
 
 
-def show_scores(scores: "ActScores") -> None:
+def show_scores(scores: ActScores) -> None:
     figures("Act", scores.acts, scores.synthetic_voices)
 
 

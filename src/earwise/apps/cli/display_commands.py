@@ -44,7 +44,7 @@ def summary(result: Command) -> str:
     return f"not understood{closest}{heard}"
 
 
-def show_scores(scores: "CommandScores") -> None:
+def show_scores(scores: CommandScores) -> None:
     figures("Slot", scores.slots, scores.synthetic_voices)
     figures("Intent", scores.intents, scores.synthetic_voices)
     if worst := sorted(scores.mistakes, key=lambda mistake: -mistake.confidence)[:MISTAKES_SHOWN]:

@@ -84,7 +84,7 @@ def _table_at(path: Path) -> Path:
     return tables[0]
 
 
-def _export(session: "Session", output: Path) -> None:
+def _export(session: Session, output: Path) -> None:
     if session.about()["kind"] == "turns":
         raise SettingsError(
             "--export is for clips. Train on a turns table as it is: unlabelled turns are history."

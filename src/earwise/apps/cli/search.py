@@ -59,7 +59,7 @@ def search(
         server.serve("search.html", routes.routes(Archive(results, audio)), f"Searching {results}")
 
 
-def _print_matches(found: "Search", as_json: bool) -> None:
+def _print_matches(found: Search, as_json: bool) -> None:
     archive, numbers = found.archive, found.calls()
     for number in numbers:
         call = archive.calls[number]
@@ -67,12 +67,12 @@ def _print_matches(found: "Search", as_json: bool) -> None:
     log.info("%d of %d calls match.", len(numbers), len(archive.calls))
 
 
-def _as_json(call: "ArchivedCall", hits: list["ArchivedTurn"]) -> None:
+def _as_json(call: ArchivedCall, hits: list[ArchivedTurn]) -> None:
     about = {"conversation": call.name, "reason": call.reason, "checks": call.checks}
     printing.as_json(about | {"hits": [asdict(turn) | {"path": turn.path or call.path} for turn in hits]})
 
 
-def _as_text(call: "ArchivedCall", hits: list["ArchivedTurn"]) -> None:
+def _as_text(call: ArchivedCall, hits: list[ArchivedTurn]) -> None:
     failures = [f"failed: {name}" for name, is_passed in call.checks.items() if not is_passed]
     print(printing.printable("; ".join(filter(None, [call.name, call.reason, *failures]))))
     for turn in hits:

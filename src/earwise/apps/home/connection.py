@@ -46,7 +46,7 @@ class Address:
     token: str = field(repr=False)
 
     @classmethod
-    def of(cls, url: str) -> "Address":
+    def of(cls, url: str) -> Address:
         """The token comes from the environment. A bad URL is not repeated, since it may hold a secret."""
         with suppress(ValueError):
             parts = urlsplit(url)

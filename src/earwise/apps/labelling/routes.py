@@ -1,6 +1,6 @@
 """What the page for labelling asks of its server."""
 
-from typing import Any, TypeVar
+from typing import Any
 
 from fastapi import APIRouter, Request, Response
 from fastapi.concurrency import run_in_threadpool
@@ -13,8 +13,6 @@ from earwise.apps.server import playback
 from earwise.apps.server.service import Refusal
 from earwise.core.documents import Record
 from earwise.core.errors import explain
-
-R = TypeVar("R", bound=Record)
 
 MAX_BODY_BYTES = 2**23
 
@@ -52,7 +50,7 @@ def routes(session: Session) -> APIRouter:
     return router
 
 
-async def _read(request: Request, kind: type[R]) -> R:
+async def _read[R: Record](request: Request, kind: type[R]) -> R:
     """FastAPI would read a body of any size, and before it checks the key."""
     body = bytearray()
     async for part in request.stream():

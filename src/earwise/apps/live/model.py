@@ -4,22 +4,20 @@ import logging
 import threading
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from earwise.api.loading import Model
 
 log = logging.getLogger(__name__)
 
-M = TypeVar("M", bound=Model)
-
 
 @dataclass(frozen=True)
-class Snapshot(Generic[M]):
+class Snapshot[M: Model]:
     model: M  # with `lists` applied
     lists: Mapping[str, Any] = field(default_factory=dict)  # the values that were set while it ran, by list
 
 
-class LiveModel(Generic[M]):
+class LiveModel[M: Model]:
     """A change makes a new model and swaps it in, or fails and changes nothing.
 
     Readers take no lock, and work in progress keeps the model that it began with. Only a commands model

@@ -8,24 +8,23 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, zip_longest
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 from earwise.data.sources.table import as_text
 
-Item = TypeVar("Item")
 Figures = Mapping[str, Mapping[str, float | None]]
 
 CONFUSIONS_SHOWN, ERRORS_SHOWN = 60, 100
 
 
 @dataclass(frozen=True)
-class Listing(Generic[Item]):
+class Listing[Item]:
     shown: Sequence[Item]
     total: int
     download: str | None = None  # a data URL with every row
 
     @classmethod
-    def first(cls, rows: Sequence[Sequence[object]], most: int, name: str, header: list[str]) -> "Listing":
+    def first(cls, rows: Sequence[Sequence[object]], most: int, name: str, header: list[str]) -> Listing:
         return Listing(rows[:most], len(rows), zipped_csv(name, [header, *rows]) if rows[most:] else None)
 
 
@@ -35,7 +34,7 @@ class Confusion(NamedTuple):
     out_of: int
 
 
-def in_rotation(groups: Iterable[Sequence[Item]]) -> list[Item]:
+def in_rotation[Item](groups: Iterable[Sequence[Item]]) -> list[Item]:
     """The first item of each group, then the second, so that a large group cannot crowd out a small one."""
     return [item for item in chain(*zip_longest(*groups)) if item is not None]
 

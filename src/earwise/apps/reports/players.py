@@ -60,7 +60,7 @@ class Recorder:
             pieces = [] if sound.absence else self._pieces(sound)
         except TooLong:
             return self._absent(IS_FULL)
-        except (AudioError, OSError):
+        except AudioError, OSError:
             return self._absent(IS_LOST)
         if not pieces:
             return self._absent(sound.absence or HAS_NO_FILE)

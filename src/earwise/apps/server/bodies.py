@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from tempfile import SpooledTemporaryFile
-from typing import BinaryIO, TypeVar, cast
+from typing import BinaryIO, cast
 
 from fastapi import Request
 from pydantic import ValidationError
@@ -13,8 +13,6 @@ from starlette.requests import ClientDisconnect
 from earwise.apps.server.service import Refusal, Service
 from earwise.core.documents import Record
 from earwise.core.errors import explain
-
-R = TypeVar("R", bound=Record)
 
 IN_MEMORY_BYTES = 2**20  # A larger body waits on disk, so that a full queue costs little memory.
 MAX_JSON_BYTES = 2**20
@@ -43,7 +41,7 @@ async def received(request: Request, service: Service) -> AsyncIterator[BinaryIO
                     body.write(part)
                     due = min(clock(), begun + body.tell() / MIN_BYTES_PER_SECOND)
                     timeout.reschedule(due + limits.idle_seconds)
-        except (TimeoutError, ClientDisconnect):
+        except TimeoutError, ClientDisconnect:
             raise Refusal(408, "The body stopped arriving, or came too slowly.") from None
         except OSError as error:
             raise Refusal(503, f"The body cannot be stored: {error.strerror}.") from None
@@ -57,7 +55,7 @@ def json_bytes(body: BinaryIO) -> bytes:
     return content
 
 
-def as_json(body: BinaryIO, kind: type[R]) -> R:
+def as_json[R: Record](body: BinaryIO, kind: type[R]) -> R:
     try:
         return kind.model_validate_json(json_bytes(body))
     except ValidationError as error:

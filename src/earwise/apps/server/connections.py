@@ -133,6 +133,6 @@ def _allow_files(wanted: int) -> int:
     if soft != resource.RLIM_INFINITY and soft < allowed:
         try:
             resource.setrlimit(resource.RLIMIT_NOFILE, (allowed, hard))
-        except (OSError, ValueError):  # macOS has a ceiling below the hard limit.
+        except OSError, ValueError:  # macOS has a ceiling below the hard limit.
             return soft
     return allowed

@@ -5,7 +5,7 @@ import select
 import sys
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Literal, TypeVar
+from typing import Literal
 
 from earwise.apps.server import log_lines
 from earwise.apps.server.attempts import Attempt
@@ -15,7 +15,6 @@ from earwise.core.labels import Meaning
 
 log = logging.getLogger(__name__)
 
-C = TypeVar("C", bound=Command)
 Detail = Literal["commands", "transcripts", "private", "off"]
 
 
@@ -44,7 +43,7 @@ class History:
             _write(route, log_lines.of_text(text, found, self._logs_rejected_words(route)))
 
 
-def as_requested(result: C, transcribe: bool) -> C:
+def as_requested[C: Command](result: C, transcribe: bool) -> C:
     """A transcript that was made only for the history does not go to the client."""
     return result if result.understood or transcribe else replace(result, text=None)
 

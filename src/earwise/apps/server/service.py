@@ -5,17 +5,14 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Generic, TypeVar
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
-from earwise.api.loading import job_of
-from earwise.apps.live.model import LiveModel, M
+from earwise.api.loading import Model, job_of
+from earwise.apps.live.model import LiveModel
 from earwise.apps.server.attempts import Attempt
 from earwise.apps.server.history import History
 from earwise.core.cores import cores
-
-T = TypeVar("T")
 
 _SECONDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60)
 
@@ -59,7 +56,7 @@ class Semaphore:
             self._held -= 1
 
 
-class Service(Generic[M]):
+class Service[M: Model]:
     def __init__(
         self, model: M, limits: Limits, workers: int | None = None, history: History | None = None
     ) -> None:
@@ -90,11 +87,11 @@ class Service(Generic[M]):
     def gauge(self, name: str) -> Gauge:
         return Gauge(f"earwise_{name}", name.replace("_", " ").capitalize(), registry=self.registry)
 
-    async def edit(self, change: Callable[[], T]) -> T:
+    async def edit[T](self, change: Callable[[], T]) -> T:
         """Changes to the model take effect in the order they came, and take no worker from the clips."""
         return await asyncio.wrap_future(self._editor.submit(change))
 
-    async def run(self, work: Callable[[], T]) -> T:
+    async def run[T](self, work: Callable[[], T]) -> T:
         """Off the event loop."""
 
         def timed() -> T:

@@ -5,7 +5,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import ClassVar, Literal, TypeVar
+from typing import ClassVar, Literal
 
 from earwise.audio.decoding import SUFFIXES, files_in
 from earwise.core.errors import SourceError, some
@@ -19,7 +19,6 @@ from earwise.grammar.tree import Grammar
 
 log = logging.getLogger(__name__)
 
-Item = TypeVar("Item", Recording, LabelledCall)
 Source = str | os.PathLike[str]
 
 
@@ -106,7 +105,9 @@ def read(
     return CommandData(grammar, recorded)
 
 
-def in_split(items: list[Item], wanted: str | None, source: Source) -> list[Item]:
+def in_split[Item: (Recording, LabelledCall)](
+    items: list[Item], wanted: str | None, source: Source
+) -> list[Item]:
     """By default, the test split where there is one, else everything."""
     present = {item.split for item in items if item.split}
     if wanted is None and "test" in present:

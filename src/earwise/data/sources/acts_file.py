@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 from pydantic import field_validator, model_validator
 
@@ -14,8 +14,6 @@ from earwise.core.labels import letters, loosely
 from earwise.core.settings import language_tag, primary
 from earwise.data.sources.turns import NO_ACT, LabelledCall, all_turns, with_turns
 from earwise.grammar.syntaxes.other_formats import YAML_SUFFIXES
-
-T = TypeVar("T")
 
 SECTIONS = ("acts", "reasons", "checks")
 MAX_EXAMPLES, MAX_EXAMPLE_CHARACTERS = 5_000, 500
@@ -169,7 +167,7 @@ def _checked(file: ActsFile, calls: Sequence[LabelledCall], place: str) -> ActsF
     return file.model_copy(update={"checks": checks})
 
 
-def _joined(sections: Iterable[dict[str, T]], place: str) -> dict[str, T]:
+def _joined[T](sections: Iterable[dict[str, T]], place: str) -> dict[str, T]:
     joined: dict[str, T] = {}
     spellings: dict[str, str] = {}
     for name, entry in (item for section in sections for item in section.items()):

@@ -4,7 +4,6 @@ import logging
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar
 
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
@@ -14,7 +13,6 @@ from earwise.data.sources.turns import LabelledCall, LabelledTurn
 
 log = logging.getLogger(__name__)
 
-T = TypeVar("T")
 
 SPLIT_FILE = "final_paper_split.json"
 FEWEST_CALLS = 10  # The papers' split is used only if each of its parts has this many calls.
@@ -103,7 +101,7 @@ def _call(path: Path, data: Path, source: Path) -> LabelledCall:
     return LabelledCall(path.stem, source, tuple(turns), language="en", reason=reason)
 
 
-def _parse(kind: type[T], path: Path) -> T:
+def _parse[T](kind: type[T], path: Path) -> T:
     try:
         return TypeAdapter(kind).validate_json(read_text(path))
     except ValidationError as error:

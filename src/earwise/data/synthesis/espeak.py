@@ -39,7 +39,7 @@ class _Voice(ctypes.Structure):
 
 
 @_Callback
-def _collect(samples: "ctypes._Pointer[ctypes.c_short]", count: int, events: int) -> int:
+def _collect(samples: ctypes._Pointer[ctypes.c_short], count: int, events: int) -> int:
     if count > 0:
         _heard.append(np.ctypeslib.as_array(samples, (count,)).copy())
     return 0

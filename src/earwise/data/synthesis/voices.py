@@ -46,7 +46,7 @@ class Cast:
             piper.files(voice)
 
     @classmethod
-    def for_scoring(cls, language: str, settings: Synthesis) -> "Cast":
+    def for_scoring(cls, language: str, settings: Synthesis) -> Cast:
         """Voices that training never hears, if the settings name some or the language is English."""
         voices = settings.test_voices
         if voices is None and primary(language) == "en":

@@ -43,7 +43,7 @@ class Recogniser(ABC):
     def start(self, samples: np.ndarray, frames: np.ndarray | None) -> Decoding:
         """`frames` are the output of the slot decoders' encoder for the `samples`, if the model has one."""
 
-    def expecting(self, word_groups: Iterable[list[str]]) -> "Recogniser":
+    def expecting(self, word_groups: Iterable[list[str]]) -> Recogniser:
         """A recogniser that expects these words, the first groups above all, if this kind can."""
         return self
 

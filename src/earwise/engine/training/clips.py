@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import joblib
 import numpy as np
@@ -32,7 +32,6 @@ from earwise.engine.frontend import Frontend
 if TYPE_CHECKING:
     from earwise.engine.training.encoders import SplitEncoder
 
-T = TypeVar("T")
 
 MAX_WORKERS = 8
 NOISE_SECONDS = 1_800  # of the user's noise folder, shared among its files
@@ -80,12 +79,12 @@ class Recipe:
     @classmethod
     def of(
         cls,
-        encoder: "SplitEncoder",
+        encoder: SplitEncoder,
         settings: Settings,
         trims: bool,
         talkers: Sequence[Path],
         noises: Sequence[Path],
-    ) -> "Recipe":
+    ) -> Recipe:
         assert isinstance(encoder.features, Features)
         spoil = settings.augmentation
         ratio_db = spoil.noise_ratio_db or encoder.noise_ratio_db
@@ -105,7 +104,7 @@ class Frames:
     length: int
 
     @classmethod
-    def at(cls, path: Path) -> "Frames":
+    def at(cls, path: Path) -> Frames:
         return cls(path, len(np.load(path, mmap_mode="r")))
 
     def load(self) -> np.ndarray:
@@ -165,7 +164,7 @@ def read_noise_folder(name: str | None) -> tuple[Path, ...]:
     return tuple(entries)
 
 
-def _in_parallel(work: Callable[..., T], jobs: Sequence[Any], title: str, *shared: Any) -> Iterator[T]:
+def _in_parallel[T](work: Callable[..., T], jobs: Sequence[Any], title: str, *shared: Any) -> Iterator[T]:
     groups = (jobs[start : start + _JOBS_AT_A_TIME] for start in range(0, len(jobs), _JOBS_AT_A_TIME))
     workers = min(joblib.cpu_count(), MAX_WORKERS) if len(jobs) > 4 * _JOBS_AT_A_TIME else 1
     with joblib.parallel_config("loky", inner_max_num_threads=1), warnings.catch_warnings():
@@ -178,7 +177,7 @@ def _in_parallel(work: Callable[..., T], jobs: Sequence[Any], title: str, *share
         get_reusable_executor(reuse=True).shutdown()  # Idle workers would hold their memory through training.
 
 
-def _each(work: Callable[..., T], jobs: Sequence[Any], shared: tuple[Any, ...]) -> list[T]:
+def _each[T](work: Callable[..., T], jobs: Sequence[Any], shared: tuple[Any, ...]) -> list[T]:
     return [work(job, *shared) for job in jobs]
 
 

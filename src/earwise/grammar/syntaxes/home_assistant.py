@@ -220,7 +220,7 @@ class _Compiler:
     def _parse(self, template: str, depth: int) -> tree.Node | None:
         try:
             return self._convert(_parsed(template), depth)
-        except (ParseError, AssertionError):  # hassil asserts that a template or a name is not empty.
+        except ParseError, AssertionError:  # hassil asserts that a template or a name is not empty.
             raise ValueError(f"'{template}' is not a valid template.") from None
 
     def _convert(self, node: syntax.Expression, depth: int) -> tree.Node | None:
