@@ -9,10 +9,10 @@ import numpy as np
 import pytest
 from conftest import BRIEF, RATE, SMALL, WORDS, say, write_table, write_wav
 from scipy.io import wavfile
+from scipy.special import expit
 
 import earwise
 from earwise.commands.calibration import calibrate
-from earwise.commands.verdict import sigmoid
 from earwise.core.cache import Cache
 from earwise.engine import folder
 
@@ -81,7 +81,7 @@ def test_calibration_tames_an_overconfident_network():
     odds = rng.normal(2, 4, 4000)
     right = rng.random(4000) < 1 / (1 + np.exp(-odds / 2))
     fitted = calibrate(-np.logaddexp(0, -odds), right)
-    assert sigmoid(fitted.slope * 2 + fitted.bias) == pytest.approx(1 / (1 + np.exp(-1)), abs=0.03)
+    assert expit(fitted.slope * 2 + fitted.bias) == pytest.approx(1 / (1 + np.exp(-1)), abs=0.03)
 
 
 def test_one_bad_file_does_not_stop_a_batch(command_model, clip, cli, tmp_path):
