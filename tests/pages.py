@@ -65,15 +65,12 @@ def installed(name, *commands):
 
 
 @contextmanager
-def chromium(microphone):
+def chromium(microphone=None):
     """`microphone` is a WAV file, which plays from its start whenever a page listens."""
     program = installed("Chromium", "chromium", "chromium-browser")
-    options = [
-        "--use-fake-device-for-media-stream",
-        f"--use-file-for-fake-audio-capture={microphone}%noloop",
-        "--no-proxy-server",
-        "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-    ]
+    options = ["--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+    if microphone:
+        options += ["--use-fake-device-for-media-stream", f"--use-file-for-fake-audio-capture={microphone}%noloop"]
     with (
         sync_playwright() as driver,
         driver.chromium.launch(executable_path=program, args=options) as browser,

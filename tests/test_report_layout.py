@@ -1,17 +1,12 @@
 """Reports in a real browser: on a telephone, on a desktop and on paper."""
 
-import shutil
-
 import pytest
-from playwright.sync_api import sync_playwright
+from pages import chromium
 from reporting import RELEASED, call_scores, checked_call, command, command_scores, predicted, scored, turn
 
 import earwise
 from earwise.apps.batch.jobs import Prediction
 from earwise.core.labels import Meaning
-
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
-pytestmark = pytest.mark.skipif(not CHROMIUM, reason="Chromium is not installed")
 
 LONG, ARABIC = "recording" * 30, "أريد بطاقة Visa جديدة!"
 # Each piece of text that is off the page, inside a box that hides it, too small, or in the wrong direction.
@@ -34,8 +29,8 @@ FAULTS = """() => {
 
 @pytest.fixture(scope="module")
 def browser():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=CHROMIUM).new_page()
+    with chromium() as launched:
+        yield launched.new_page()
 
 
 @pytest.fixture(scope="module")
