@@ -7,7 +7,7 @@ from typing import Annotated
 from fastapi import Query
 from starlette.requests import HTTPConnection
 
-from earwise.apps.live.model import M
+from earwise.api.loading import Model
 from earwise.core.errors import SettingsError, choices
 
 Threshold = Annotated[float | None, Query(ge=0, le=1)]
@@ -28,7 +28,7 @@ async def check_route(connection: HTTPConnection) -> None:
         check(connection, [field.alias for field in connection.scope["route"].dependant.query_params])
 
 
-def with_threshold(model: M, threshold: float | None) -> M:
+def with_threshold[M: Model](model: M, threshold: float | None) -> M:
     """A copy that shares the model's graphs, so that one client's threshold reaches no other."""
     copied = copy.copy(model)
     copied.thresholds = model.thresholds.changed(threshold, None)
