@@ -35,5 +35,5 @@ def numbers(start, stop, **more):
 
 
 @cache
-def say_clearly(text):
-    return np.pad(piper.speak(f"{text}.", CLEAR_VOICE, "en", False, np.random.default_rng(CLEAR_SEED)), 4_000)
+def say_clearly(text, voice=CLEAR_VOICE):
+    return np.pad(piper.speak(f"{text}.", voice, "en", False, np.random.default_rng(CLEAR_SEED)), 4_000)

@@ -34,6 +34,7 @@ NEAR_MISSES = [
     "set the bathroom lights to red",
     "set the bedroom lights to green",
     "set a timer for fifty minutes",
+    "set a timer for forty minutes",
     "set a timer for twenty five minutes",
     "stop the five minute timer",
     "turn off all the lights except in the office",
@@ -78,8 +79,10 @@ def test_a_stream_gives_both_of_two_commands(model, pause):
 
 
 @pytest.mark.parametrize("pause", [0.3, 1.4])
-def test_a_pause_does_not_free_a_command_from_its_negation(model, pause):
-    found = list(model.stream().listen([spaced(1, say_clearly("do not"), pause, say_clearly(LOCK), 3)]))
+@pytest.mark.parametrize("negation", ["don't", "do not"])
+def test_a_pause_does_not_free_a_command_from_its_negation(model, negation, pause):
+    speech = say_clearly(negation, "en_US-ljspeech-medium")  # The usual voice garbles a word said alone.
+    found = list(model.stream().listen([spaced(1, speech, pause, say_clearly(LOCK), 3)]))
     assert intents(found) == [None]
 
 

@@ -8,6 +8,7 @@ from functools import lru_cache
 import numpy as np
 
 from earwise.commands import verdict
+from earwise.commands.rivals import Rivals
 from earwise.commands.search import Search, SearchOptions, Sentence
 from earwise.commands.slot_decoders import SlotDecoders, SlotScores
 from earwise.commands.token_automaton import TokenAutomaton
@@ -47,6 +48,7 @@ class Scorer:
         self._job, self._phrasebook, self._frontend = job, phrasebook, frontend
         self._recogniser = recogniser and recogniser.expecting(lists.word_groups(phrasebook.grammar))
         self._tokens = recogniser and TokenAutomaton(phrasebook.automaton, recogniser.vocabulary)
+        self._rivals = recogniser and Rivals(recogniser.vocabulary, phrasebook.grammar.language)
         self._slot_decoders = slot_decoders and slot_decoders.for_grammar(phrasebook.grammar)
         self._start = lru_cache(INTENT_SETS_KEPT)(phrasebook.automaton.start)
         self._recorded = {meaning.key for meaning in job.recorded_meanings}
@@ -136,7 +138,7 @@ class Scorer:
         return [
             Candidate(
                 sentence.reading.meaning,
-                chance * np.exp(totals[sentence] - overall),
+                chance * np.exp(tokens.log_share + totals[sentence] - totals[ranked[0]]),
                 evidence,
                 sentence.reading.text.strip(),
             )
@@ -144,7 +146,7 @@ class Scorer:
         ]
 
     def _token_scores(self, sentence: Sentence, decoding: Decoding, log_share: float) -> TokenScores:
-        assert self._recogniser
+        assert self._recogniser and self._rivals
         vocabulary = self._recogniser.vocabulary
         tokens = (*sentence.tokens, vocabulary.end)
         rows = decoding.log_probs([tokens[:length] for length in range(len(tokens))])
@@ -155,6 +157,7 @@ class Scorer:
         for start, end in sentence.reading.free_spans:
             ends = np.array([len(vocabulary.text(tokens[: length + 1])) for length in range(len(tokens) - 1)])
             is_judged[:-1] &= (ends <= start) | (ends > end)
+        log_share = min(log_share, self._rivals.log_share(sentence.reading.text, tokens, rows, is_judged))
         return TokenScores(log_probs[is_judged], best_log_probs[is_judged], log_share)
 
 

@@ -18,7 +18,7 @@ class TokenScores:
 
     log_probs: np.ndarray
     best_log_probs: np.ndarray  # of the token that it would have chosen freely
-    log_share: float  # of the sentence's meaning, among all meanings that the search found
+    log_share: float  # of the sentence's meaning, among those that the search found and their rivals
 
 
 @dataclass(frozen=True)

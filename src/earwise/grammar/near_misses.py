@@ -24,12 +24,30 @@ _NEGATIONS = {
     "nl": ["niet", "geen"],
     "pt": ["não"],
 }
+_PARTICLES = {"en": ("on", "off", "up"), "de": ("an", "aus", "auf")}
+_PREFIXES = {"en": ("un", "dis", "de"), "de": ("ent",), "es": ("des",), "fr": ("dé",), "nl": ("ont",)}
+_SHORTEST_STEM = 3
 _SUBJECTS = ("i", "i'd", "we", "we'd")  # A negation follows these, and comes before any other first word.
 
 
+def negating_words(language: str) -> list[str]:
+    return list(dict.fromkeys(negation.split()[-1] for negation in _NEGATIONS.get(primary(language), [])))
+
+
 def has_negation(text: str, language: str) -> bool:
-    negations = _NEGATIONS.get(primary(language), [])
-    return any(spell(f" {negation} ") in spell(f" {text} ") for negation in negations)
+    """Said alone, "don't" is often written as "don"."""
+    negations = {form for word in negating_words(language) for form in (word, word.removesuffix("'t"))}
+    return not negations.isdisjoint(spell(text).split())
+
+
+def opposites(word: str, language: str) -> list[str]:
+    """The words that sound much like this one and would turn its meaning round. Some may not exist."""
+    particles, prefixes = _PARTICLES.get(primary(language), ()), _PREFIXES.get(primary(language), ())
+    if word in particles:
+        return [other for other in particles if other != word]
+    if len(word) < _SHORTEST_STEM:
+        return []
+    return [word.removeprefix(prefix) if word.startswith(prefix) else prefix + word for prefix in prefixes]
 
 
 def near_miss(command: Sentence, grammar: Grammar, readings: Readings, words: Words) -> Sentence | None:

@@ -1,0 +1,72 @@
+"""Words outside the grammar that sound like one of its own, and mean something else: "fifty" for "fifteen".
+
+The verdict forgives a word that the recogniser spelled in another way, since accents and noise cause that.
+It must not forgive these, so their probability counts as that of a rival meaning.
+"""
+
+from collections import defaultdict
+from functools import cached_property, lru_cache
+from os.path import commonprefix
+
+import numpy as np
+
+from earwise.core.settings import primary
+from earwise.engine.recognisers.vocabulary import Tokens, Vocabulary
+from earwise.grammar.near_misses import negating_words, opposites
+from earwise.grammar.numbers import spoken_forms
+from earwise.grammar.spelling import LARGEST_IN_DIGITS, spell
+
+WORDS_KEPT = 5_000
+
+Forks = dict[int, np.ndarray]  # by a position in a word's tokens: those with which rivals part from it there
+
+
+class Rivals:
+    def __init__(self, vocabulary: Vocabulary, language: str) -> None:
+        self._vocabulary, self._language = vocabulary, primary(language)
+        self._forks = lru_cache(WORDS_KEPT)(self._find_forks)
+        self._spellings = lru_cache(WORDS_KEPT)(self._find_spellings)
+
+    def log_share(self, text: str, tokens: Tokens, rows: list[np.ndarray], is_judged: np.ndarray) -> float:
+        """log(P(sentence) / (P(sentence) + P(rivals))), from the log-probabilities before each token."""
+        forks_by_spelling = {
+            spelling: forks for word in spell(text).split() for spelling, forks in self._forks(word).items()
+        }
+        log_odds = [0.0]
+        for start in np.flatnonzero(is_judged).tolist():
+            longest_first = (tokens[start:end] for end in range(len(tokens) - 1, start, -1))
+            spelling = next((found for found in longest_first if found in forks_by_spelling), ())
+            for offset, rivals in forks_by_spelling.get(spelling, {}).items():
+                row, token = rows[start + offset], tokens[start + offset]
+                log_odds += (row[rivals[rivals != token]] - row[token]).tolist()
+        return -float(np.logaddexp.reduce(log_odds))
+
+    def _find_forks(self, word: str) -> dict[Tokens, Forks]:
+        """For each way to write the word."""
+        words = [*negating_words(self._language), *opposites(word, self._language)]
+        if number := self._numbers.get(word):
+            words += [other for other, start in self._numbers.items() if start != number]
+        rivals = [spelling for other in words if other != word for spelling in self._spellings(other)]
+        spellings, found = self._spellings(word), {}
+        for spelling in spellings:
+            forks = defaultdict(set)
+            for rival in rivals:
+                shared = len(commonprefix([spelling, rival]))
+                # A piece that starts this word in another case, too, is no sign of a rival.
+                if shared < len(rival) and all(own[: shared + 1] != rival[: shared + 1] for own in spellings):
+                    forks[shared].add(rival[shared])
+            found[spelling] = {offset: np.array(list(tokens)) for offset, tokens in forks.items()}
+        return found
+
+    def _find_spellings(self, word: str) -> list[Tokens]:
+        spellings = self._vocabulary.spellings([word, word.capitalize()])
+        return [tokens for text, tokens in spellings if tokens and text.startswith(" ")]
+
+    @cached_property
+    def _numbers(self) -> dict[str, str]:
+        """For each one-word number, the word with which it starts: "21" is no rival of "twenty"."""
+        found = {}
+        for number in range(LARGEST_IN_DIGITS + 1):
+            forms = [spell(form).split() for form in [*spoken_forms(number, self._language), str(number)]]
+            found |= {words[0]: forms[0][0] for words in forms if len(words) == 1}
+        return found
