@@ -70,7 +70,10 @@ def chromium(microphone=None):
     program = installed("Chromium", "chromium", "chromium-browser")
     options = ["--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
     if microphone:
-        options += ["--use-fake-device-for-media-stream", f"--use-file-for-fake-audio-capture={microphone}%noloop"]
+        options += [
+            "--use-fake-device-for-media-stream",
+            f"--use-file-for-fake-audio-capture={microphone}%noloop",
+        ]
     with (
         sync_playwright() as driver,
         driver.chromium.launch(executable_path=program, args=options) as browser,
