@@ -1,10 +1,10 @@
-FROM python:3.13-slim AS wheel
+FROM python:3.14-slim AS wheel
 WORKDIR /source
 COPY pyproject.toml README.md LICENSE ./
 COPY src src
 RUN pip wheel --no-deps --wheel-dir wheel .
 
-FROM python:3.13-slim
+FROM python:3.14-slim
 WORKDIR /opt/earwise
 COPY --from=wheel /source/wheel/*.whl ./
 RUN pip install --no-cache-dir --only-binary=:all: "$(echo earwise-*.whl)[serve]"

@@ -1,5 +1,5 @@
 # The Supervisor builds from this folder alone, so Earwise's wheel must be put here first.
-FROM python:3.13-slim
+FROM python:3.14-slim
 ARG BUILD_ARCH BUILD_VERSION
 LABEL io.hass.type=addon io.hass.arch=$BUILD_ARCH io.hass.version=$BUILD_VERSION
 

@@ -1,6 +1,6 @@
 name: Earwise
 slug: earwise
-version: "0.2.0"
+version: "0.3.0"
 description: Speech to text for Assist, held to the commands of your home
 arch: [aarch64, amd64]
 homeassistant_api: true

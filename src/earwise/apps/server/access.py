@@ -2,12 +2,14 @@
 
 import hmac
 import ipaddress
+import os
 from contextlib import suppress
 from urllib.parse import urlsplit
 
 from starlette.requests import HTTPConnection
 
 from earwise.apps.server.service import Refusal
+from earwise.core.errors import SettingsError
 
 KEY_VARIABLE = "EARWISE_API_KEY"
 KEY_PROTOCOL = "key."  # A browser cannot set a WebSocket's headers, so it offers the key, in hex, after this.
@@ -18,6 +20,16 @@ def is_loopback(host: str) -> bool:
         return host.lower() == "localhost" or ipaddress.ip_address(host).is_loopback
     except ValueError:
         return False
+
+
+def key_for(host: str, allow_no_key: bool) -> str | None:
+    """The key in the environment. A server that listens beyond loopback needs one."""
+    key = os.environ.get(KEY_VARIABLE, "").strip() or None
+    if not (key or is_loopback(host) or allow_no_key):
+        raise SettingsError(
+            f"Other machines can reach '{host}'. Set {KEY_VARIABLE} to a secret, or add --no-key."
+        )
+    return key
 
 
 def check(connection: HTTPConnection, key: str | None, is_local: bool) -> None:

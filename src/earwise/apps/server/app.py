@@ -71,13 +71,17 @@ def create(service: Service, key: str | None, is_local: bool) -> ASGIApp:
     app.include_router(public)
     app.include_router(guarded)
     app.mount("/page", StaticFiles(directory=PAGE))
-    for kind in (Refusal, EarwiseError, RequestValidationError):
-        app.add_exception_handler(kind, _refuse)
+    answer_refusals(app)
     if key:
         scheme = {"key": {"type": "http", "scheme": "bearer"}}
         app.openapi().setdefault("components", {})["securitySchemes"] = scheme
         app.openapi()["security"] = [{"key": []}]
     return _counted(app, service)
+
+
+def answer_refusals(app: FastAPI) -> None:
+    for kind in (Refusal, EarwiseError, RequestValidationError):
+        app.add_exception_handler(kind, _refuse)
 
 
 async def _refuse(_: Request, error: Exception) -> JSONResponse:

@@ -2,14 +2,12 @@
 
 import asyncio
 import logging
-import os
 import signal
-import socket
 from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from earwise.apps.server import access, app
+from earwise.apps.server import access, app, listeners
 from earwise.apps.server.fallback import Fallback
 from earwise.apps.server.history import Detail, History
 from earwise.apps.server.kept_clips import KeptClips
@@ -32,11 +30,7 @@ def serve(
     fallback: Fallback,
     announce: bool,
 ) -> None:
-    key, is_local = os.environ.get(access.KEY_VARIABLE, "").strip() or None, access.is_loopback(host)
-    if not (key or is_local or allow_no_key):
-        raise SettingsError(
-            f"Other machines can reach '{host}'. Set {access.KEY_VARIABLE} to a secret, or add --no-key."
-        )
+    key, is_local = access.key_for(host, allow_no_key), access.is_loopback(host)
     if wyoming_uri and service.job != "commands":
         raise SettingsError("--wyoming is for commands, and this is a model of conversations.")
     if fallback.target == "text" and service.model.scorer.transcribe([]) is None:
@@ -44,11 +38,11 @@ def serve(
             f"--fallback text: {service.model.folder.path} has no recogniser that writes free text. "
             "Serve a built model, or name another server."
         )
-    assistant = _bound(*wyoming_address(wyoming_uri)) if wyoming_uri else None
-    web = _bound(host, port)
+    assistant = listeners.bind(*wyoming_address(wyoming_uri)) if wyoming_uri else None
+    web = listeners.bind(host, port)
     server = Server(app.create(service, key, is_local), service, web, assistant, fallback, announce)
     if assistant:
-        log.info("Wyoming: tcp://%s", _address(assistant))
+        log.info("Wyoming: tcp://%s", listeners.address(assistant))
         if not service.model.has_grammar:
             log.warning("The model has no grammar, so it gives labels, which Home Assistant cannot read.")
         if not access.is_loopback(assistant.getsockname()[0]):
@@ -59,7 +53,7 @@ def serve(
         )
     # Python waits for busy workers as it exits. Ctrl+C then ends the process, with no traceback.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    log.info("Serving %s at http://%s", service.model.folder.path, _address(web))
+    log.info("Serving %s at http://%s", service.model.folder.path, listeners.address(web))
     asyncio.run(server.serve())
 
 
@@ -96,18 +90,3 @@ def wyoming_address(uri: str, option: str = "--wyoming") -> tuple[str, int]:
         if parts.scheme == "tcp":
             return parts.hostname or "127.0.0.1", WYOMING_PORT if parts.port is None else parts.port
     raise SettingsError(f"{option} {uri}: expected an address such as tcp://127.0.0.1:{WYOMING_PORT}.")
-
-
-def _bound(host: str, port: int) -> socket.socket:
-    try:
-        family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        listener = socket.create_server((host, port), family=family, backlog=1_024)
-    except OSError as error:
-        raise SettingsError(f"Cannot listen on {host}, port {port}: {error.strerror}.") from None
-    # asyncio turns off Nagle's delay only on sockets whose protocol is stated.
-    return socket.socket(family, socket.SOCK_STREAM, socket.IPPROTO_TCP, listener.detach())
-
-
-def _address(listener: socket.socket) -> str:
-    host, port = listener.getsockname()[:2]
-    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"

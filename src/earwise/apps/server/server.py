@@ -73,7 +73,7 @@ class Server(uvicorn.Server):
 
     def _wyoming(self, connection: Connection) -> asyncio.Protocol:
         def connected(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-            # Given a coroutine, Python 3.11 would start the task itself, and log its cancellation as a crash.
+            # Given a coroutine, asyncio would start the task itself, and shutdown could not cancel it.
             serving = wyoming.connected(self._service, self._fallback, connection, reader, writer)
             client = asyncio.create_task(serving)
             self._wyoming_clients.add(client)
