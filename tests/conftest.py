@@ -1,5 +1,6 @@
 import csv
 import io
+import logging
 import os
 import re
 import subprocess
@@ -15,6 +16,7 @@ import earwise
 from earwise.data.synthesis import voices
 
 ROOT = Path(__file__).parent.parent
+RELEASED = ROOT / "tests" / "released" / "format-1"
 RATE = 16_000
 
 # eSpeak NG alone and half of Whisper's layers keep real training to seconds.
@@ -32,6 +34,7 @@ BRIEF = {
     "synthesis": {**SMALL["synthesis"], "sentences": 30, "other_speech": 4, "noises": 4},
     "training": {"min_steps": 6, "epochs": 0.01, "checks": 2},
 }
+FROM_SCRATCH = BRIEF | {"encoder": {"name": "lstm", "layers": 1, "size": {"width": 16}}}
 
 GRAMMAR = """
 language: en
@@ -48,6 +51,21 @@ lists:
   level: {range: {from: 1, to: 4}}
 """
 WORDS = ("banana", "telephone", "window")
+TEXT_ONLY = {"text": SMALL["text"], "conversation": {"members": 2, "trial": False}}
+TRAINED_FIXTURES = {"command_model", "call_model", "text_model"}
+
+
+def pytest_configure():
+    """There is a worker for each core, so each trains on one thread."""
+    os.environ.update(OMP_NUM_THREADS="1", LOKY_MAX_CPU_COUNT="1")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """One worker gets every test of the trained fixtures, and other files go whole to any worker."""
+    for item in items:
+        is_trained = TRAINED_FIXTURES & set(item.fixturenames)
+        item.add_marker(pytest.mark.xdist_group("trained" if is_trained else item.path.stem))
 
 
 def say(text, seed=0):
@@ -80,9 +98,25 @@ def stereo_call(script, pause=1.0):
     return audio + np.random.default_rng(0).normal(0, 3e-4, audio.shape).astype(np.float32), turns
 
 
+def two_voices(script, seed=1000):
+    """[samples, 2], in which each side keeps its voice."""
+    turns = (np.outer(np.pad(say(text, seed + side), (RATE, 0)), np.eye(2)[side]) for side, text in script)
+    return np.concatenate([*turns, np.zeros((RATE, 2))]).astype(np.float32)
+
+
 @pytest.fixture(scope="session", autouse=True)
-def temporary_cache(tmp_path_factory):
-    os.environ["EARWISE_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+def temporary_cache(tmp_path_factory, worker_id):
+    """The workers share it, so that each graph is converted once."""
+    folder = tmp_path_factory.getbasetemp()
+    os.environ["EARWISE_CACHE"] = str((folder if worker_id == "master" else folder.parent) / "cache")
+
+
+@pytest.fixture(autouse=True)
+def plain_logging():
+    """Training and the command line set up the package's log, which hides it from `caplog`."""
+    log = logging.getLogger("earwise")
+    log.setLevel(logging.NOTSET)
+    log.handlers, log.propagate = [], True
 
 
 @pytest.fixture(scope="session")
@@ -121,14 +155,15 @@ def dialogs():
 
 @pytest.fixture(scope="session")
 def call_model(dialogs, tmp_path_factory):
-    config = SMALL | {"training": SMALL["training"] | {"min_steps": 400}}
+    config = SMALL | {"training": SMALL["training"] | {"min_steps": 250}}
     return earwise.train(dialogs, tmp_path_factory.mktemp("calls") / "model", config=config)
 
 
 @pytest.fixture(scope="session")
 def text_model(dialogs, tmp_path_factory):
-    config = {"conversation": {"members": 2, "trial": False}}
-    return earwise.train(dialogs, tmp_path_factory.mktemp("texts") / "model", preset="hier-t", config=config)
+    return earwise.train(
+        dialogs, tmp_path_factory.mktemp("texts") / "model", preset="hier-t", config=TEXT_ONLY
+    )
 
 
 @pytest.fixture

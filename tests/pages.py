@@ -11,7 +11,6 @@ from contextlib import closing, contextmanager
 
 import pytest
 import uvicorn
-from conftest import ROOT
 from playwright.sync_api import expect, sync_playwright
 from websockets.sync.client import connect
 
@@ -21,7 +20,6 @@ from earwise.apps.search import routes as search_routes
 from earwise.apps.search.archive import Archive
 from earwise.apps.server import hosting
 
-TINY_MODELS = ROOT / "tests" / "released" / "format-1"
 FIREFOX_SETTINGS = {
     "media.navigator.streams.fake": True,  # The microphone is a tone.
     "media.navigator.permission.disabled": True,

@@ -8,7 +8,7 @@ from itertools import groupby
 
 import numpy as np
 import pytest
-from conftest import BRIEF, RATE, ROOT, say, write_table, write_wav
+from conftest import BRIEF, RATE, ROOT, two_voices, write_table, write_wav
 
 import earwise
 from earwise import Segment
@@ -51,9 +51,7 @@ def model(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def audio():
-    """Each side keeps its voice."""
-    turns = (np.outer(np.pad(say(text, 1000 + side), (RATE, 0)), np.eye(2)[side]) for side, text in CALL)
-    return np.concatenate([*turns, np.zeros((RATE, 2))]).astype(np.float32)
+    return two_voices(CALL)
 
 
 def written(script, speakers=ROLES):
@@ -235,7 +233,7 @@ def test_recordings_with_no_labels_teach_a_model_that_needs_no_transcript(acts, 
     with pytest.raises(earwise.SourceError, match="earwise build"):
         earwise.train(acts, tmp_path / "model")
     write_wav(tmp_path / "calls" / "call.wav", audio)
-    config = BRIEF | {"text": BRIEF["text"] | SMALL_RECOGNISER["text"], "training": {"min_steps": 60}}
+    config = BRIEF | {"text": BRIEF["text"] | SMALL_RECOGNISER["text"], "training": {"min_steps": 120}}
     model = earwise.train([acts, tmp_path / "calls"], tmp_path / "model", config=config)
     call = model.predict(audio[:, ::-1], RATE)
     assert [turn.speaker for turn in call.turns] == [ROLES[side] for side, _ in CALL]

@@ -5,9 +5,9 @@ import json
 
 import numpy as np
 import pytest
-from conftest import RATE, stereo_call, write_wav
+from conftest import RATE, RELEASED, stereo_call, write_wav
 from fastapi.testclient import TestClient
-from pages import TINY_MODELS, search_app
+from pages import search_app
 from scipy.io import wavfile
 
 from earwise.apps.search.words import Words, folded
@@ -118,8 +118,8 @@ def test_what_predict_writes_can_be_searched(name, cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     write_wav(tmp_path / "calls" / "1.wav", stereo_call([(0, "how can I help"), (1, "a table please")])[0])
     (tmp_path / "out").mkdir()
-    cli("predict", TINY_MODELS / "speech", "calls", "--speakers", "agent,caller", "-o", f"out/{name}")
-    monkeypatch.chdir(TINY_MODELS)
+    cli("predict", RELEASED / "speech", "calls", "--speakers", "agent,caller", "-o", f"out/{name}")
+    monkeypatch.chdir(RELEASED)
     client = TestClient(search_app(tmp_path / "out" / name), base_url="http://localhost")
     [call] = client.get("/v1/search", params={"speaker": "caller"}).json()["calls"]
     [hit] = call["turns"]

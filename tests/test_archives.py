@@ -11,6 +11,22 @@ import pytest
 from conftest import RATE, say, stereo_call, write_wav
 
 TEXTS = ["turn on the garden light", "set the volume to three", "my uncle keeps bees"]
+# Every Python process runs this as it starts. It refuses any other host before a packet is sent, and notes it.
+LOOPBACK_ONLY = """
+import pathlib, sys
+refused = pathlib.Path(__file__).with_name("refused.txt").open("a", buffering=1)
+def guard(event, arguments):
+    if event == "socket.getaddrinfo":
+        host = arguments[0]
+    elif event == "socket.connect" and isinstance(arguments[1], tuple):
+        host = arguments[1][0]
+    else:
+        return
+    if host not in (None, "localhost", "127.0.0.1", "::1"):
+        print(sys.argv[0], host, file=refused)
+        raise OSError(f"{host} is not loopback")
+sys.addaudithook(guard)
+"""
 
 
 @pytest.fixture(scope="module")
@@ -55,11 +71,15 @@ def test_a_killed_run_resumes_with_nothing_lost_or_doubled(command_model, archiv
     assert "done already" in second.stderr and output.read_text() == one_process
 
 
-def test_a_ray_cluster_gives_what_one_process_gives(command_model, archive, one_process):
-    done = subprocess.run(
-        command(command_model, archive, "--json", "--ray", "local"), capture_output=True, text=True
-    )
+def test_a_local_ray_cluster_gives_what_one_process_gives_and_stays_on_loopback(
+    command_model, archive, one_process, tmp_path
+):
+    (tmp_path / "sitecustomize.py").write_text(LOOPBACK_ONLY)
+    path = os.pathsep.join([str(tmp_path), *filter(None, [os.environ.get("PYTHONPATH")])])
+    run = command(command_model, archive, "--json", "--ray", "local")
+    done = subprocess.run(run, env=os.environ | {"PYTHONPATH": path}, capture_output=True, text=True)
     assert done.stdout == one_process, done.stderr
+    assert (tmp_path / "refused.txt").read_text() == ""
 
 
 def test_a_later_run_takes_new_changed_and_mended_files(command_model, cli, tmp_path):

@@ -7,12 +7,12 @@ import re
 
 import numpy as np
 import pytest
-from conftest import RATE, ROOT, stereo_call, write_table, write_wav
+from conftest import RATE, RELEASED, stereo_call, write_table, write_wav
 
 import earwise
 from earwise.audio import call_files, decoding
 
-MODEL = ROOT / "tests" / "released" / "format-1" / "speech"
+MODEL = RELEASED / "speech"
 ROLES, NAMED = ["agent", "caller"], ("--speakers", "agent,caller")
 
 

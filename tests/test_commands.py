@@ -7,14 +7,18 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from conftest import BRIEF, RATE, SMALL, WORDS, say, write_table, write_wav
+from conftest import BRIEF, FROM_SCRATCH, RATE, SMALL, WORDS, say, write_table, write_wav
 from scipy.io import wavfile
 from scipy.special import expit
 
 import earwise
+from earwise.commands import train
 from earwise.commands.calibration import calibrate
+from earwise.core import settings
 from earwise.core.cache import Cache
+from earwise.data import sources
 from earwise.engine import folder
+from earwise.engine.training import export, run
 
 SPOKEN = {
     "turn on the garden light": ("Switch", {"state": "on", "room": "garden"}),
@@ -141,7 +145,8 @@ def test_accuracy_counts_rejections_and_extra_slots_as_errors(command_model, cli
     assert scores["slots"]["level"]["recall"] == pytest.approx(2 / 3) and not scores["synthetic_voices"]
 
 
-def test_figures_from_a_grammar_are_labelled_synthetic(command_model, grammar_file, cli):
+def test_figures_from_a_grammar_are_labelled_synthetic(command_model, grammar_file, cli, monkeypatch):
+    monkeypatch.setattr("earwise.commands.evaluate.SYNTHETIC_SENTENCES", 10)
     assert "(synthetic voices)" in cli("evaluate", command_model.folder.path, grammar_file)[1].splitlines()[0]
 
 
@@ -169,15 +174,21 @@ def test_recordings_train_a_model_that_knows_what_it_heard(word_folder, tmp_path
     assert tested.accuracy >= 0.9
 
 
-def test_sources_combine_and_a_seed_gives_one_model_from_the_cache(grammar_file, word_folder, tmp_path):
-    def train(seed):
-        model = earwise.train([grammar_file, word_folder], tmp_path / "model", config=BRIEF, seed=seed)
-        return model.intents, model.folder.description.files, len(Cache().entries())
+def test_a_seed_gives_one_network_from_the_cache_and_from_any_number_of_workers(
+    grammar_file, word_folder, tmp_path, monkeypatch
+):
+    def learn(seed, cache, workers=1):
+        monkeypatch.setenv("EARWISE_CACHE", str(tmp_path / cache))
+        monkeypatch.setattr("joblib.cpu_count", lambda: workers)
+        chosen = settings.resolve("default", FROM_SCRATCH, {"seed": seed, "language": "en"})
+        with run.started(chosen) as accelerator:
+            learned = train.learn(sources.read([grammar_file, word_folder]), chosen, accelerator)
+        assert set(learned.schema.intents) == {"Switch", "Volume", *WORDS}
+        return export.to_safetensors(learned.network.state_dict()), len(Cache().entries())
 
-    first = train(1)
-    assert set(first[0]) == {"Switch", "Volume", *WORDS}
-    assert train(1) == first
-    assert train(2)[1]["weights.safetensors"] != first[1]["weights.safetensors"]
+    first = learn(1, "first")
+    assert learn(1, "first") == first == learn(1, "second", workers=2)
+    assert learn(2, "first")[0] != first[0]
 
 
 def test_a_folder_that_is_not_a_model_is_never_replaced(grammar_file, tmp_path):

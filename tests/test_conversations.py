@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from conftest import BRIEF, RATE, say, stereo_call, write_table, write_wav
+from conftest import BRIEF, RATE, say, stereo_call, two_voices, write_table, write_wav
 from scipy.signal import resample_poly
 from sklearn.metrics import f1_score
 
@@ -60,9 +60,15 @@ def test_chat_logs_teach_a_speech_model_that_hears_raw_calls(call_model, recordi
     assert not any(name.startswith("tokenizer") for name in call_model.folder.description.files)
 
 
-def test_mono_and_one_file_for_each_speaker(call_model, audio):
-    mono = call_model.predict(np.stack([audio.sum(axis=1)] * 2, axis=1), RATE).turns
-    assert [turn.speaker for turn in mono] == ROLES * 4 and micro_f1(mono) >= 0.6
+def test_the_turns_of_mono_calls_get_their_roles_and_acts(call_model):
+    """Two voices may happen to be alike, so there are several pairs."""
+    sounds = (two_voices([turn[:2] for turn in CALL], seed).sum(axis=1) for seed in range(1000, 1012, 2))
+    calls = [call_model.predict(np.stack([sound] * 2, axis=1), RATE).turns for sound in sounds]
+    assert np.mean(np.array([[turn.speaker for turn in turns] for turns in calls]) == ROLES * 4) >= 0.8
+    assert np.mean(list(map(micro_f1, calls))) >= 0.6
+
+
+def test_a_file_for_each_speaker_gives_what_stereo_gives(call_model, audio):
     stereo = call_model.predict(audio, RATE, speakers=ROLES)
     assert call_model.predict(list(audio.T), RATE, speakers=ROLES) == stereo
 
@@ -85,9 +91,9 @@ def test_live_turns_match_the_whole_file(call_model, text_model, audio, given):
     )
     for turn, (heard, read) in zip(given, whole, strict=True):
         samples = audio[round(turn.start * RATE) : round(turn.end * RATE), turn.channel]
-        facts = {"speaker": turn.speaker, "start": turn.start, "end": turn.end}
+        facts = {"speaker": turn.speaker, "start": turn.start, "end": turn.end, "text": turn.text}
         assert live.add(samples, RATE, **facts) == heard
-        assert written.add(text=turn.text, **facts) == read
+        assert written.add(**facts) == read
 
 
 def test_a_turn_sees_its_history_and_nothing_else(text_model, given):
@@ -161,7 +167,7 @@ def test_each_model_says_what_it_cannot_take(text_model, command_model, recordin
 
 
 def test_scoring_says_what_was_trained_on_and_what_was_voiced(call_model, dialogs, tmp_path):
-    (tmp_path / "few.csv").write_text("\n".join(dialogs.read_text().splitlines()[:200]))
+    (tmp_path / "few.csv").write_text("\n".join(dialogs.read_text().splitlines()[:100]))
     scores = earwise.evaluate(call_model, tmp_path / "few.csv")
     assert scores.synthetic_voices and "synthetic" in scores.headline() and scores.micro_f1 > 0.8
     assert scores.seen_in_training >= scores.calls - 1

@@ -6,10 +6,8 @@ import sqlite3
 from contextlib import closing
 
 import pytest
-from conftest import ROOT
+from conftest import RELEASED
 from filelock import FileLock
-
-RELEASED = ROOT / "tests" / "released" / "format-1"
 
 
 @pytest.fixture

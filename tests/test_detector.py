@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from conftest import RATE, say, spaced
@@ -5,7 +7,7 @@ from scipy.signal import resample_poly
 
 import earwise
 from earwise.audio import activity, detector, spans
-from earwise.commands.stream import CommandStream
+from earwise.commands.stream import PAUSE_SECONDS, CommandStream
 from earwise.data.synthesis.augmentation import babble, mix
 
 
@@ -71,11 +73,12 @@ def test_sound_with_no_speech_is_kept_up_to_a_bound():
 
 
 def test_a_stream_hands_over_all_that_a_file_would_keep(speech):
-    def predict(samples, rate):
+    def predict(samples, rate, **options):
         heard.append(seconds_kept(samples))
         return earwise.Command(None, True, None, {}, 1, [])
 
     heard, padded = [], np.pad(speech, 4 * RATE)
     audio = mix(padded, np.resize(hiss(12), len(padded)), 15)
-    CommandStream(predict, RATE, 1, None).feed(audio)
+    model = SimpleNamespace(predict=predict, intents=[], checked_intents=lambda intents: intents)
+    CommandStream(model, RATE, 1, pause=PAUSE_SECONDS).feed(audio)
     assert heard == pytest.approx([seconds_kept(audio)], abs=0.15)

@@ -12,14 +12,12 @@ import time
 import numpy as np
 import pytest
 import yaml
-from conftest import BRIEF, say, wav_bytes, write_wav
+from conftest import FROM_SCRATCH, RELEASED, say, wav_bytes, write_wav
 
 import earwise
 from earwise.commands import examples
 from earwise.core.cache import Cache
 from earwise.data.sources.recordings import Recording
-
-FROM_SCRATCH = BRIEF | {"encoder": {"name": "lstm", "layers": 1, "size": {"width": 16}}}
 
 
 def earwise_command(*arguments, limits=None, **environment):
@@ -33,10 +31,8 @@ def earwise_command(*arguments, limits=None, **environment):
     )
 
 
-def test_a_kill_and_a_full_disk_spoil_neither_the_model_nor_a_shared_cache(
-    command_model, word_folder, tmp_path
-):
-    output, cache = shutil.copytree(command_model.folder.path, tmp_path / "model"), tmp_path / "cache"
+def test_a_kill_and_a_full_disk_spoil_neither_the_model_nor_a_shared_cache(word_folder, tmp_path):
+    output, cache = shutil.copytree(RELEASED / "commands", tmp_path / "model"), tmp_path / "cache"
     (tmp_path / "settings.yaml").write_text(yaml.safe_dump(FROM_SCRATCH))
 
     def train(output, **options):
@@ -51,7 +47,7 @@ def test_a_kill_and_a_full_disk_spoil_neither_the_model_nor_a_shared_cache(
     killed.communicate()
     message = cramped.communicate()[1]
     assert "Training stopped" in message and "Traceback" not in message
-    assert earwise.load(output).intents == command_model.intents
+    assert earwise.load(output).intents == ["Switch", "Volume"]
     together = [train(output), train(tmp_path / "other")]
     clean = earwise.train(word_folder, tmp_path / "clean", config=FROM_SCRATCH, language="en")
     assert [(run.communicate(), run.returncode)[1] for run in together] == [0, 0]

@@ -5,7 +5,7 @@ from dataclasses import astuple
 import hold_sounds
 import numpy as np
 import pytest
-from conftest import RATE, ROOT, say, stereo_call
+from conftest import RATE, RELEASED, say, stereo_call
 
 import earwise
 from earwise.audio.voiceprints import Voiceprint
@@ -17,7 +17,7 @@ SECONDS = 14
 
 @pytest.fixture(scope="module")
 def model():
-    return earwise.load(ROOT / "tests" / "released" / "format-1" / "speech")
+    return earwise.load(RELEASED / "speech")
 
 
 @pytest.mark.parametrize("kind", [*hold_sounds.RINGING, 1, 2, 3])

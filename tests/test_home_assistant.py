@@ -1,7 +1,6 @@
 import asyncio
 import itertools
 import json
-import logging
 import zipfile
 from dataclasses import replace
 
@@ -216,7 +215,6 @@ def test_triggers_and_answers_come_back_word_for_word(tmp_path):
 def test_the_templates_are_those_of_the_homes_version_or_else_the_installed_ones(
     tmp_path, monkeypatch, caplog
 ):
-    monkeypatch.setattr(logging.getLogger("earwise"), "propagate", True)
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", False)
     monkeypatch.setenv("PIP_NO_INDEX", "1")
     monkeypatch.setenv("PIP_FIND_LINKS", str(tmp_path))
@@ -397,8 +395,7 @@ def test_the_lean_set_of_every_language_gives_sentences(tmp_path, language):
             assert sentence.meaning.key in [meaning.key for meaning in meanings] or is_renamed, text
 
 
-def test_only_a_domain_that_no_sentence_covers_is_warned_of(tmp_path, caplog, monkeypatch):
-    monkeypatch.setattr(logging.getLogger("earwise"), "propagate", True)
+def test_only_a_domain_that_no_sentence_covers_is_warned_of(tmp_path, caplog):
     home = home_with(tmp_path, devices={"light": ["Lamp"], "kettle": ["Kettle"], "ligth": ["Torch"]})
     block = {"sentences": ["boil the {name}"], "requires_context": {"domain": "kettle"}}
     (path := tmp_path / "boil.yaml").write_text(yaml.safe_dump({"intents": {"Boil": {"data": [block]}}}))

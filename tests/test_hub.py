@@ -1,8 +1,10 @@
 """The real hub client and cache, against a hub on loopback that gets new commits."""
 
 import hashlib
+import logging
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from types import SimpleNamespace
 
 import pytest
 from huggingface_hub import constants, hf_hub_download
@@ -110,3 +112,19 @@ def test_a_file_that_was_never_cached_is_named_offline(commits):
     go_offline()
     with pytest.raises(ModelError, match="Could not download tokenizer.json"):
         hub.fetch(NAME, "tokenizer.json")
+
+
+@pytest.mark.parametrize(("gigabytes", "level"), [(2.4, logging.WARNING), (0.2, logging.INFO)])
+def test_a_download_is_announced_before_it_starts_and_a_large_one_as_a_warning(
+    commits, monkeypatch, caplog, gigabytes, level
+):
+    def fail(*_):
+        raise OSError("There is no network.")
+
+    caplog.set_level(logging.INFO, "earwise")
+    monkeypatch.setattr(hub, "get_hf_file_metadata", lambda _: SimpleNamespace(size=gigabytes * 1e9))
+    monkeypatch.setattr(hub, "hf_hub_download", fail)
+    with pytest.raises(ModelError, match="Check the name and the network"):
+        hub.fetch(NAME, hub.WEIGHTS)
+    [record] = caplog.records
+    assert record.levelno == level and f"Downloading '{NAME}' ({gigabytes} GB)" in record.message

@@ -8,9 +8,9 @@ from contextlib import contextmanager
 import httpx
 import numpy as np
 import pytest
-from conftest import RATE, write_table, write_wav
+from conftest import RATE, RELEASED, write_table, write_wav
 from fastapi.testclient import TestClient
-from pages import TINY_MODELS, label_app, printed, running
+from pages import label_app, printed, running
 from scipy.io import wavfile
 
 import earwise
@@ -90,7 +90,7 @@ def test_a_label_reads_back_as_given_and_is_no_formula(table):
 
 
 def test_suggestions_set_the_order_and_never_reach_the_table(table):
-    model = earwise.load(TINY_MODELS / "text")
+    model = earwise.load(RELEASED / "text")
     margins = {
         given.text: min(abs(score - model.thresholds.default) for score in turn.scores.values())
         for call in sources.read([table]).calls
@@ -198,6 +198,6 @@ def test_only_confirmed_clips_are_exported(kept, cli):
 
 
 def test_predictions_and_a_model_of_the_other_job_are_refused(table, cli):
-    assert "a model of commands" in cli("label", table, "--port", 0, "-m", TINY_MODELS / "commands")[2]
+    assert "a model of commands" in cli("label", table, "--port", 0, "-m", RELEASED / "commands")[2]
     table.write_text("conversation,text,acts,score:greet\na,hi,greet,0.9\n")
     assert "would pass for labels" in cli("label", table, "--port", 0)[2]

@@ -5,13 +5,12 @@ import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from conftest import ROOT
+from conftest import RELEASED
 
 import earwise
 from earwise.apps.batch import jobs, workers
 from earwise.engine import folder
 
-RELEASED = ROOT / "tests" / "released" / "format-1"
 CLIP = RELEASED / "clip.flac"
 
 

@@ -15,6 +15,7 @@ from earwise.core import settings
 from earwise.core.graph import Graph
 from earwise.core.labels import Meaning
 from earwise.data.synthesis.augmentation import babble, mix
+from earwise.engine import sentence_checkpoint
 from earwise.engine.frontend import Frontend
 from earwise.engine.recognisers.pretrained import WhisperCheckpoint
 from earwise.engine.training import bert, encoders, export, scratch, trainer, whisper
@@ -213,7 +214,7 @@ def test_whispers_onnx_encoder_equals_that_of_transformers_whole_or_cut_in_two()
 
 @torch.no_grad()
 def test_bert_cut_in_two_is_still_bert():
-    folder, _ = bert.checkpoint(bert.ENGLISH)
+    folder, _ = bert.checkpoint(sentence_checkpoint.ENGLISH)
     frozen, tuned = bert.load(folder, settings.Text(tuned_layers=2))
     tokens = torch.tensor([[101, 7592, 2088, 102]])
     found, _ = tuned(*trainer.pad([frozen(tokens)[0]]))

@@ -12,9 +12,8 @@ from urllib.parse import urlsplit
 import av
 import numpy as np
 import pytest
-from conftest import RATE, ROOT, pcm, spaced, stereo_call, write_table, write_wav
+from conftest import RATE, RELEASED, ROOT, pcm, spaced, stereo_call, write_table, write_wav
 from pages import (
-    TINY_MODELS,
     chromium,
     firefox,
     hosted,
@@ -106,7 +105,7 @@ def commands(grammar_file):
 
 @pytest.fixture(scope="module")
 def calls():
-    return earwise.load(TINY_MODELS / "speech")
+    return earwise.load(RELEASED / "speech")
 
 
 @pytest.fixture(scope="module")
@@ -244,7 +243,7 @@ def test_calls_follow_the_speakers_and_pair_up(calls, call, page):
 
 
 def test_a_text_model_takes_typed_turns(page):
-    model = earwise.load(TINY_MODELS / "text")
+    model = earwise.load(RELEASED / "text")
     with served(model) as url, opened(page, url):
         page.fill("#text", "Thank you <i>")
         page.press("#text", "Enter")

@@ -2,7 +2,6 @@
 
 import itertools
 import json
-import logging
 from collections import defaultdict
 from string import ascii_lowercase
 from types import SimpleNamespace
@@ -17,7 +16,7 @@ from tokenizers import Tokenizer, models, pre_tokenizers
 import earwise
 from earwise.audio.features import normalised_log_mel
 from earwise.commands.build import build
-from earwise.core import hub, settings
+from earwise.core import settings
 from earwise.core.errors import ModelError, SettingsError
 from earwise.core.graph import Graph
 from earwise.engine.folder import write
@@ -187,14 +186,3 @@ def test_a_damaged_layout_is_refused(built, tmp_path, key, value):
 def test_another_language_is_refused(tiny):
     with pytest.raises(SettingsError, match="only English"):
         pretrained.recogniser(tiny.name, "de", False, True)
-
-
-@pytest.mark.parametrize(("size", "is_announced"), [(2_400_000_000, True), (150_000_000, False)])
-def test_a_large_download_is_announced_before_it_starts(tmp_path, monkeypatch, size, is_announced):
-    events = []
-    monkeypatch.setattr(hub.constants, "HF_HUB_CACHE", str(tmp_path))
-    monkeypatch.setattr(hub, "get_hf_file_metadata", lambda _: SimpleNamespace(size=size))
-    monkeypatch.setattr(hub, "hf_hub_download", lambda *_: events.append("download") or tmp_path)
-    monkeypatch.setattr(logging.getLogger(hub.__name__), "handle", lambda r: events.append(r.getMessage()))
-    hub.fetch("someone/model", hub.WEIGHTS)
-    assert events[-1] == "download" and ("2.4 GB" in events[0]) == is_announced == (len(events) == 2)

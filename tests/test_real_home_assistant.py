@@ -1,7 +1,6 @@
 """From audio to a service call and the spoken answer, in a real Home Assistant on loopback."""
 
 import json
-import logging
 import os
 import re
 import socket
@@ -165,7 +164,6 @@ def test_a_home_is_read_with_the_names_that_assist_knows(assistant, tmp_path):
 
 def test_returned_sentences_match_under_its_own_templates(assistant, tmp_path, monkeypatch, caplog):
     """Italian templates change much from one release to the next."""
-    monkeypatch.setattr(logging.getLogger("earwise"), "propagate", True)
     monkeypatch.setenv("EARWISE_HOME_ASSISTANT_TOKEN", assistant.token)
     Follower(assistant.url, path := tmp_path / "home.yaml", "it").read_once()
     phrasebook = Phrasebook(grammar := sources.read([path]).grammar)

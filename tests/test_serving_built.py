@@ -3,7 +3,6 @@
 import asyncio
 import csv
 import json
-import logging
 import queue
 import subprocess
 import sys
@@ -13,7 +12,7 @@ from urllib.parse import urlsplit
 
 import httpx
 import pytest
-from conftest import RATE, ROOT, pcm, say, serving, spaced, wav_bytes, write_wav
+from conftest import RATE, RELEASED, pcm, say, serving, spaced, wav_bytes, write_wav
 from fastapi.testclient import TestClient
 from wyoming.audio import AudioChunk, AudioStop
 from wyoming.client import AsyncTcpClient
@@ -25,7 +24,6 @@ from earwise.apps.live.model import LiveModel
 from earwise.apps.live.watcher import Watcher
 from earwise.apps.server import app
 from earwise.apps.server.service import Limits, Service
-from earwise.core import hub
 
 COMMANDS = """
 language: en
@@ -41,7 +39,6 @@ lists:
 EDITED = COMMANDS.replace("Light:", "Lamp:")
 LIGHT, CALL, ADD = "turn on the garden light", "call Jessica on the phone", "add bananas to my list"
 ANY_CONFIDENCE = ["--threshold", "0"]  # These tests are about which meaning comes first.
-RELEASED = ROOT / "tests" / "released" / "format-1"
 
 
 @cache
@@ -82,12 +79,6 @@ def client(service):
     return TestClient(app.create(service, None, is_local=True), base_url="http://localhost")
 
 
-@pytest.fixture
-def messages(caplog, monkeypatch):
-    monkeypatch.setattr(logging.getLogger("earwise"), "propagate", True)
-    return caplog
-
-
 def flushed(socket):
     socket.send_json({"type": "flush"})
     replies = iter(socket.receive_json, {"type": "done", "order": "flush"})
@@ -126,22 +117,7 @@ def test_options_that_would_have_no_effect_are_refused(cli):
     audio = RELEASED / "clip.flac"
     assert "finished model" in cli("predict", RELEASED / "commands", audio, "--preset", "accurate")[2]
     assert "for commands" in cli("predict", RELEASED / "speech", audio, "--intents", "Yes")[2]
-    assert "for commands" in cli("listen", RELEASED / "speech", "-", "--transcribe")[2]
-
-
-def test_a_first_download_is_announced(tmp_path, monkeypatch, caplog):
-    monkeypatch.setattr(logging.getLogger("earwise"), "propagate", True)
-    caplog.set_level(logging.INFO, "earwise")
-
-    def offline(*_):
-        raise OSError("There is no network.")
-
-    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
-    monkeypatch.setattr("earwise.core.hub.get_hf_file_metadata", lambda _: SimpleNamespace(size=2e8))
-    monkeypatch.setattr("earwise.core.hub.hf_hub_download", offline)
-    with pytest.raises(earwise.ModelError, match="Check the name and the network"):
-        hub.fetch("openai/whisper-tiny.en", hub.WEIGHTS)
-    assert "Downloading 'openai/whisper-tiny.en' (0.2 GB)" in caplog.text
+    assert "for commands" in cli("listen", RELEASED / "speech", "-", "--intents", "Yes")[2]
 
 
 def test_predict_shows_what_was_heard(source, cli, tmp_path):
@@ -183,7 +159,7 @@ def test_workers_run_the_model_that_was_built_whatever_the_file_holds_now(source
     assert [prediction.result for prediction in predictions] == [expected] * 2
 
 
-def test_a_watcher_takes_whole_edits_and_names_a_broken_one_once(source, messages):
+def test_a_watcher_takes_whole_edits_and_names_a_broken_one_once(source, caplog):
     def load():
         if (text := source.read_text()) not in (COMMANDS, EDITED):
             raise earwise.SourceError("It is broken.")
@@ -200,10 +176,10 @@ def test_a_watcher_takes_whole_edits_and_names_a_broken_one_once(source, message
     poll(1)
     source.write_text(EDITED)
     poll(4)
-    assert rebuilt == [EDITED] and "last good model" not in messages.text
+    assert rebuilt == [EDITED] and "last good model" not in caplog.text
     source.write_text("intents: [")
     poll(4)
-    assert rebuilt == [EDITED] and messages.text.count("It is broken.") == 1
+    assert rebuilt == [EDITED] and caplog.text.count("It is broken.") == 1
     (saved := source.with_name("new")).write_text(COMMANDS)
     saved.replace(source)
     poll(2)
@@ -268,12 +244,12 @@ def test_lists_are_behind_the_key(service):
             assert client.request(method, path, json=["Ann"]).status_code == 401
 
 
-def test_a_list_that_was_set_waits_while_the_file_lacks_it(model, source, messages):
+def test_a_list_that_was_set_waits_while_the_file_lacks_it(model, source, caplog):
     live = LiveModel(model)
     live.set_lists({"contact": ["Jessica"]})
     source.write_text(COMMANDS.replace("contact", "person"))
     live.replace(earwise.load(source))
-    assert "'contact'" in messages.text and not live.current.model.phrasebook.meanings(CALL)
+    assert "'contact'" in caplog.text and not live.current.model.phrasebook.meanings(CALL)
     live.replace(model)
     assert live.current.model.phrasebook.meanings(CALL)
 

@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 
 import httpx
 import pytest
-from conftest import ROOT
+from conftest import RELEASED
 from websockets.exceptions import ConnectionClosed
 from websockets.sync.client import connect
 
@@ -20,7 +20,7 @@ from earwise.apps.server import app
 from earwise.apps.server.server import Server
 from earwise.apps.server.service import Limits, Service
 
-MODEL = ROOT / "tests" / "released" / "format-1" / "commands"
+MODEL = RELEASED / "commands"
 HEALTH = b"GET /health HTTP/1.1\r\nHost: localhost\r\n\r\n"
 UPLOAD = (
     b"POST /v1/predict HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9999\r\nExpect: 100-continue\r\n\r\n"

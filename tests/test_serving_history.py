@@ -8,7 +8,7 @@ from contextlib import suppress
 
 import numpy as np
 import pytest
-from conftest import RATE, ROOT, pcm, wav_bytes
+from conftest import RATE, RELEASED, pcm, wav_bytes
 from fastapi.testclient import TestClient
 from grammars import WILDCARD, say_clearly, write_commands
 
@@ -25,7 +25,6 @@ from earwise.data import sources
 SENTENCES = {"Add": "add {item} to my list", "Call": "call {contact}"}
 LISTS = {"item": WILDCARD, "contact": ["Michael Johnson"]}
 ADD, CALL = "add green apples to my list", "call Michael Johnson"
-RELEASED = ROOT / "tests" / "released" / "format-1"
 
 
 @pytest.fixture(scope="module")
@@ -40,8 +39,7 @@ def model(source):
 
 
 @pytest.fixture
-def lines(caplog, monkeypatch):
-    monkeypatch.setattr(logging.getLogger("earwise"), "propagate", True)
+def lines(caplog):
     caplog.set_level(logging.INFO, "earwise")
     return lambda: [record.getMessage() for record in caplog.records if ".server." in record.name]
 

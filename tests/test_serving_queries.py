@@ -4,7 +4,7 @@ import json
 from functools import cache
 
 import pytest
-from conftest import RATE, ROOT, pcm
+from conftest import RATE, RELEASED, pcm
 from fastapi.testclient import TestClient
 
 import earwise
@@ -12,15 +12,14 @@ from earwise.apps.server import app
 from earwise.apps.server.service import Limits, Service
 from earwise.audio import decoding
 
-MODELS = ROOT / "tests" / "released" / "format-1"
-CLIP = (MODELS / "clip.flac").read_bytes()
+CLIP = (RELEASED / "clip.flac").read_bytes()
 TURN = {"speaker": "caller", "text": "thank you"}
 BODIES = {"speech": CLIP, "text": json.dumps(TURN)}
 
 
 @cache
 def client(name):
-    service = Service(earwise.load(MODELS / name), Limits(megabytes=5, seconds=30, queue=8, open=64))
+    service = Service(earwise.load(RELEASED / name), Limits(megabytes=5, seconds=30, queue=8, open=64))
     return TestClient(app.create(service, None, is_local=True), base_url="http://localhost")
 
 
@@ -55,7 +54,7 @@ def test_every_route_refuses_an_unknown_option(name):
         ("commands", "intents=", "names none"),
         ("commands", "transcribe=perhaps", "transcribe"),
         ("speech", "intents=Yes", "intents"),
-        ("speech", "transcribe=true", "transcribe"),
+        ("speech", "transcribe=perhaps", "transcribe"),
         ("speech", "threshold=1.5", "threshold"),
         ("speech", "verbose", "unknown option 'verbose'"),
     ],

@@ -11,7 +11,7 @@ import home_assistant_intents
 import numpy as np
 import pytest
 import yaml
-from conftest import RATE, ROOT, pcm
+from conftest import RATE, RELEASED, pcm
 from grammars import WILDCARD, say_clearly, write_commands
 from wyoming.asr import Transcribe, Transcript
 from wyoming.audio import AudioChunk, AudioStop
@@ -46,8 +46,7 @@ def model(tmp_path_factory):
 
 
 @pytest.fixture
-def lines(caplog, monkeypatch):
-    monkeypatch.setattr(logging.getLogger("earwise"), "propagate", True)
+def lines(caplog):
     caplog.set_level(logging.INFO, "earwise")
     return lambda: [record.getMessage() for record in caplog.records if ".server." in record.name]
 
@@ -177,7 +176,7 @@ def test_a_fallback_that_leads_back_to_the_server_goes_round_once(model, lines):
 
 
 def test_a_fallback_that_cannot_work_is_refused(cli):
-    model = ROOT / "tests" / "released" / "format-1" / "commands"
+    model = RELEASED / "commands"
     for options, cause in [
         (["--fallback", "text"], "needs --wyoming"),
         (["--wyoming", 0, "--fallback", "txet"], "expected sorry, empty, text, or an address"),

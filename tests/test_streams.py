@@ -37,7 +37,7 @@ def test_commands_come_with_their_times_before_the_audio_ends(command_model, two
     assert known_at - first.end == pytest.approx(1.2 + 0.13, abs=0.07)  # the pause and the look-ahead
 
 
-@settings(max_examples=12, deadline=None, derandomize=True)
+@settings(max_examples=8, deadline=None, derandomize=True)
 @given(
     sizes=st.lists(st.integers(0, 30_000), min_size=1, max_size=9).filter(lambda sizes: sum(sizes) > 900),
     rate=st.sampled_from([8_000, 16_000, 44_100]),

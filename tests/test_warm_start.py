@@ -5,7 +5,7 @@ import shutil
 import pytest
 import safetensors.torch
 import torch
-from conftest import BRIEF, GRAMMAR, RATE, say
+from conftest import BRIEF, GRAMMAR, RATE, TEXT_ONLY, say
 
 import earwise
 from earwise.conversations.network import Hierarchy, UtteranceEncoder
@@ -41,9 +41,8 @@ def test_an_ensemble_trains_on_in_place_and_remembers_its_calls(text_model, dial
     start = earwise.load(shutil.copytree(text_model.folder.path, tmp_path / "model"))
     rows = [row for row in dialogs.read_text().splitlines()[:30] if "accept" not in row]
     (tmp_path / "few.csv").write_text("\n".join(rows))
-    config = {
+    config = TEXT_ONLY | {
         "encoder": {"weights": str(start.folder.path)},
-        "conversation": {"members": 2, "trial": False},
         "training": STANDING_STILL | {"epochs": 0.01},
     }
     model = earwise.train(tmp_path / "few.csv", start.folder.path, preset="hier-t", config=config)
@@ -79,6 +78,7 @@ def test_a_frozen_speech_model_starts_a_tuned_one_with_another_role(call_model):
         ("text_model", {}, "this run has no text encoder"),
     ],
 )
+@pytest.mark.usefixtures("command_model", "call_model", "text_model")
 def test_a_model_of_which_nothing_fits_is_refused(start, changes, cause, grammar_file, tmp_path, request):
     config = starting_from(request.getfixturevalue(start), **changes)
     with pytest.raises(earwise.SettingsError, match=cause):

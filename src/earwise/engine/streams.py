@@ -18,6 +18,8 @@ Chunk = np.ndarray | bytes
 
 MAX_PAUSE_SECONDS = 10
 RESUMING_DB, RECENT_BLOCKS = 12, 3  # Sound resumes where it is so much louder than the last blocks.
+# For each block. The detector's score outlasts a short pause, so the levels that tell an echo must too.
+RELEASE_DB = 3
 
 
 class Stream[Result](ABC):
@@ -40,6 +42,7 @@ class Stream[Result](ABC):
         kept_blocks = self._margin + self._longest + self._pause + LOOKAHEAD_BLOCKS
         self._past: deque[np.ndarray] = deque(maxlen=kept_blocks)
         self._unscored: deque[list[float]] = deque()  # the levels of the blocks within the look-ahead
+        self._peaks = [-np.inf] * tracks  # the level of each track, which falls no faster than RELEASE_DB
         self._detector, self._trackers = Detector(tracks), [Tracker() for _ in range(tracks)]
 
     @property
@@ -99,6 +102,7 @@ class Stream[Result](ABC):
     def _forget_speech(self) -> None:
         self._past.clear()
         self._unscored.clear()
+        self._peaks = [-np.inf] * self._tracks
         self._trackers = [Tracker() for _ in self._trackers]
 
     def _floats(self, chunk: Chunk) -> np.ndarray:
@@ -136,8 +140,9 @@ class Stream[Result](ABC):
         if len(self._unscored) <= LOOKAHEAD_BLOCKS:
             return
         levels, scored = self._unscored.popleft(), self._scored
+        self._peaks = [max(level, peak - RELEASE_DB) for level, peak in zip(levels, self._peaks, strict=True)]
         for track, tracker in enumerate(self._trackers):
-            is_echo = levels[track] < max(levels) - BELOW_OTHER_DB
+            is_echo = self._peaks[track] < max(self._peaks) - BELOW_OTHER_DB
             tracker.step(scored - 1, -np.inf if is_echo else scores[track])
             if not (span := tracker.span):
                 yield from self._quiet()
