@@ -11,7 +11,7 @@ import pytest
 from conftest import RATE, say, stereo_call, write_wav
 
 TEXTS = ["turn on the garden light", "set the volume to three", "my uncle keeps bees"]
-# Every Python process runs this as it starts. It refuses any other host before a packet is sent, and notes it.
+# Each Python process runs this first. It refuses any other host before a packet is sent, and notes it.
 LOOPBACK_ONLY = """
 import pathlib, sys
 refused = pathlib.Path(__file__).with_name("refused.txt").open("a", buffering=1)
