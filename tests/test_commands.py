@@ -8,17 +8,15 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from conftest import BRIEF, FROM_SCRATCH, RATE, SMALL, WORDS, say, write_table, write_wav
+from learning import learned_network
 from scipy.io import wavfile
 from scipy.special import expit
 
 import earwise
-from earwise.commands import train
 from earwise.commands.calibration import calibrate
-from earwise.core import settings
 from earwise.core.cache import Cache
-from earwise.data import sources
 from earwise.engine import folder
-from earwise.engine.training import export, run
+from earwise.engine.training import export
 
 SPOKEN = {
     "turn on the garden light": ("Switch", {"state": "on", "room": "garden"}),
@@ -180,11 +178,9 @@ def test_a_seed_gives_one_network_from_the_cache_and_from_any_number_of_workers(
     def learn(seed, cache, workers=1):
         monkeypatch.setenv("EARWISE_CACHE", str(tmp_path / cache))
         monkeypatch.setattr("joblib.cpu_count", lambda: workers)
-        chosen = settings.resolve("default", FROM_SCRATCH, {"seed": seed, "language": "en"})
-        with run.started(chosen) as accelerator:
-            learned = train.learn(sources.read([grammar_file, word_folder]), chosen, accelerator)
-        assert set(learned.schema.intents) == {"Switch", "Volume", *WORDS}
-        return export.to_safetensors(learned.network.state_dict()), len(Cache().entries())
+        network = learned_network([grammar_file, word_folder], FROM_SCRATCH, {"seed": seed})
+        assert set(network.slots[0].values) == {"Switch", "Volume", *WORDS}
+        return export.to_safetensors(network.state_dict()), len(Cache().entries())
 
     first = learn(1, "first")
     assert learn(1, "first") == first == learn(1, "second", workers=2)

@@ -13,11 +13,13 @@ import numpy as np
 import pytest
 import yaml
 from conftest import FROM_SCRATCH, RELEASED, say, wav_bytes, write_wav
+from learning import learned_network
 
 import earwise
 from earwise.commands import examples
 from earwise.core.cache import Cache
 from earwise.data.sources.recordings import Recording
+from earwise.engine.training import export
 
 
 def earwise_command(*arguments, limits=None, **environment):
@@ -31,7 +33,9 @@ def earwise_command(*arguments, limits=None, **environment):
     )
 
 
-def test_a_kill_and_a_full_disk_spoil_neither_the_model_nor_a_shared_cache(word_folder, tmp_path):
+def test_a_kill_and_a_full_disk_spoil_neither_the_model_nor_a_shared_cache(
+    word_folder, tmp_path, monkeypatch
+):
     output, cache = shutil.copytree(RELEASED / "commands", tmp_path / "model"), tmp_path / "cache"
     (tmp_path / "settings.yaml").write_text(yaml.safe_dump(FROM_SCRATCH))
 
@@ -48,11 +52,14 @@ def test_a_kill_and_a_full_disk_spoil_neither_the_model_nor_a_shared_cache(word_
     message = cramped.communicate()[1]
     assert "Training stopped" in message and "Traceback" not in message
     assert earwise.load(output).intents == ["Switch", "Volume"]
-    together = [train(output), train(tmp_path / "other")]
-    clean = earwise.train(word_folder, tmp_path / "clean", config=FROM_SCRATCH, language="en")
-    assert [(run.communicate(), run.returncode)[1] for run in together] == [0, 0]
-    for folder in (output, tmp_path / "other"):
-        assert earwise.load(folder).folder.description.files == clean.folder.description.files
+    clean = learned_network([word_folder], FROM_SCRATCH)
+    rival = train(output)
+    monkeypatch.setenv("EARWISE_CACHE", str(cache))
+    other = earwise.train(word_folder, tmp_path / "other", config=FROM_SCRATCH, language="en")
+    messages = rival.communicate()[1]
+    assert rival.returncode == 0 and messages.splitlines()[-1].startswith("Saved"), messages
+    assert earwise.load(output).folder.description.files == other.folder.description.files
+    assert other.folder.read("weights.safetensors") == export.to_safetensors(clean.state_dict())
 
 
 def test_the_cache_is_private_and_bounded_but_spares_a_run_in_progress(tmp_path, monkeypatch, cli):

@@ -6,7 +6,8 @@ import sys
 import pytest
 import safetensors.torch
 import torch
-from conftest import BRIEF, SMALL
+from conftest import BRIEF, SMALL, write_table
+from learning import learned_network
 
 import earwise
 from earwise.core import settings
@@ -68,9 +69,7 @@ def test_training_stops_early_and_keeps_its_best_weights():
 
 def test_two_processes_learn_what_one_does(word_folder, tmp_path):
     (tmp_path / "settings.yaml").write_text(json.dumps(settings.overlay(BRIEF, EXACT)))
-    earwise.train(
-        word_folder, tmp_path / "one", config=tmp_path / "settings.yaml", language="en", device="cpu"
-    )
+    one = learned_network([word_folder], tmp_path / "settings.yaml", {"device": "cpu"}).state_dict()
     launcher = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr", "127.0.0.1"]
     arguments = [
         "train",
@@ -87,7 +86,7 @@ def test_two_processes_learn_what_one_does(word_folder, tmp_path):
     subprocess.run(
         [*launcher, "--nproc-per-node", "2", "-m", "earwise", *arguments], cwd=tmp_path, check=True
     )
-    one, two = weights(tmp_path / "one"), weights(tmp_path / "two")
+    two = weights(tmp_path / "two")
     differences = torch.cat([(one[name] - two[name]).abs().flatten() for name in one])
     # Ten steps move a weight by about 0.005. Adam turns rounding noise into a step where a gradient is zero.
     assert differences.quantile(0.99) < 1e-4
@@ -105,14 +104,25 @@ def test_the_papers_model_learns_from_scratch_and_can_start_another(word_folder,
         "encoder": {"weights": str(tmp_path / "first")},
         "training": {"min_steps": 1, "epochs": 0.01, "encoder_learning_rate": 0},
     }
-    earwise.train(word_folder, tmp_path / "second", preset="pdse", config=settings.overlay(config, start))
+    second = learned_network([word_folder], config, start, preset="pdse")
     name = "encoder.linear.weight"
-    assert torch.equal(weights(tmp_path / "first")[name], weights(tmp_path / "second")[name])
+    assert torch.equal(weights(tmp_path / "first")[name], second.state_dict()[name])
 
 
-def test_tuned_encoders_and_joined_context_export(dialogs, tmp_path):
-    tuned = {"text": {"tuned_layers": 1, "joined_turns": 2}, "conversation": {"history": 0}}
-    model = earwise.train(dialogs, tmp_path / "text", preset="hier-t", config=settings.overlay(SMALL, tuned))
+def test_a_tuned_encoder_learns_from_the_turns_that_are_joined_to_one(tmp_path):
+    rows = [["conversation", "speaker", "text", "acts"]]
+    for thing in ("noon", "seven", "Friday", "tomorrow", "ten", "Sunday"):
+        for start, act, reply in (("How about", "offer", "accept"), ("Did you say", "check", "confirm")):
+            call = f"{act} {thing}"
+            rows += [[call, "caller", "Can I reserve a table?", "request"]]
+            rows += [[call, "agent", f"{start} {thing}?", act], [call, "caller", "Yes.", reply]]
+    tuned = {
+        "text": {"tuned_layers": 1, "joined_turns": 2},
+        "conversation": {"history": 0},
+        "training": {"min_steps": 60},
+    }
+    table, config = write_table(tmp_path / "turns.csv", rows), settings.overlay(SMALL, tuned)
+    model = earwise.train(table, tmp_path / "text", preset="hier-t", config=config, language="en")
     for before, expected in (("How about eight?", ["accept"]), ("Did you say Monday?", ["confirm"])):
         live = model.open()
         live.add(text="Can I reserve a table?", speaker="caller")
