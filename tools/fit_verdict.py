@@ -29,7 +29,7 @@ from earwise.grammar.numbers import spoken_forms
 KINDS = {
     "adapted-whisper": ("default", {}, 1),
     "whisper": ("default", {"encoder": {"name": "openai/whisper-tiny"}}, 0.4),
-    "parakeet": ("accurate", {}, 0.25),
+    "parakeet": ("accurate", {}, 0.12),
 }
 SYNTHETIC, NOISY_SHARE = 600, 0.35
 TRIALS = ("right", "right", "changed", "changed or cut", "other")

@@ -17,7 +17,6 @@ LOUD_DB = 15  # Where no speech is found, what lies within this of the loudest b
 MOST_LOUD_BLOCKS = round(8 * BLOCK_RATE)  # up to this length, with the margins.
 QUIET_FRAMES = FRAME_RATE // 4  # on either side of a cut
 PEAK = 0.5
-RANGE_DB = 20, 35  # of a noisy clip and of a quiet one
 
 _BAND = slice(2, 36)  # 200 to 3,500 Hz, in the 100 Hz bins of one hop
 _TAPER = np.hanning(HOP_SAMPLES).astype(np.float32)
@@ -63,17 +62,6 @@ def _loud_blocks(levels: np.ndarray) -> np.ndarray:
     keep = nearby > levels.max() - LOUD_DB
     keep[np.argsort(-nearby, kind="stable")[MOST_LOUD_BLOCKS:]] = False
     return keep
-
-
-def noisiness(samples: np.ndarray) -> float:
-    """From 0 where the quiet moments lie far under the speech, to 1 where they barely do."""
-    levels = np.sort(10 * np.log10(_moving_sum(_band_power(samples), 2) + 1e-12))
-    return float(np.interp(_peak(levels) - levels[len(levels) // 10], RANGE_DB, (1, 0)))
-
-
-def _peak(sorted_levels: np.ndarray) -> float:
-    """A click is louder than speech but brief, so this is the level held for a tenth of a second."""
-    return sorted_levels[-min(len(sorted_levels), FRAME_RATE // 10)]
 
 
 def normalise(samples: np.ndarray) -> np.ndarray:

@@ -4,6 +4,7 @@ The verdict forgives a word that the recogniser spelled in another way, since ac
 It must not forgive these, so their probability counts as that of a rival meaning.
 """
 
+import math
 from collections import defaultdict
 from functools import cached_property, lru_cache
 from os.path import commonprefix
@@ -16,7 +17,7 @@ from earwise.grammar.near_misses import negating_words, opposites
 from earwise.grammar.numbers import spoken_forms
 from earwise.grammar.spelling import LARGEST_IN_DIGITS, spell
 
-WORDS_KEPT = 5_000
+WORDS_KEPT, LEAST_SHARE = 5_000, 1e-6
 
 Forks = dict[int, np.ndarray]  # by a position in a word's tokens: those with which rivals part from it there
 
@@ -28,18 +29,18 @@ class Rivals:
         self._spellings = lru_cache(WORDS_KEPT)(self._find_spellings)
 
     def log_share(self, text: str, tokens: Tokens, rows: list[np.ndarray], is_judged: np.ndarray) -> float:
-        """log(P(sentence) / (P(sentence) + P(rivals))), from the log-probabilities before each token."""
+        """The log-probability that no word is a rival. `rows` are the log-probabilities before each token."""
         forks_by_spelling = {
             spelling: forks for word in spell(text).split() for spelling, forks in self._forks(word).items()
         }
-        log_odds = [0.0]
+        share = 1.0
         for start in np.flatnonzero(is_judged).tolist():
             longest_first = (tokens[start:end] for end in range(len(tokens) - 1, start, -1))
             spelling = next((found for found in longest_first if found in forks_by_spelling), ())
             for offset, rivals in forks_by_spelling.get(spelling, {}).items():
                 row, token = rows[start + offset], tokens[start + offset]
-                log_odds += (row[rivals[rivals != token]] - row[token]).tolist()
-        return -float(np.logaddexp.reduce(log_odds))
+                share *= 1 - np.exp(row[rivals[rivals != token]]).sum()
+        return math.log(max(share, LEAST_SHARE))
 
     def _find_forks(self, word: str) -> dict[Tokens, Forks]:
         """For each way to write the word."""

@@ -24,6 +24,8 @@ from earwise.grammar.phrasebook import Phrasebook
 
 RANKED = 4  # meanings
 INTENT_SETS_KEPT = 256
+# A narrow search is enough if its answer is sure. The wide one then reuses what the recogniser has computed.
+SEARCHES, SURE = (SearchOptions(beam_size=2, beam_margin=3), SearchOptions()), 0.85
 
 
 @dataclass(frozen=True)
@@ -115,10 +117,18 @@ class Scorer:
         draft = tuple(
             token for word in (scores.draft if scores else []) for token in self._tokens.tokens_of(word)
         )
+        for options in SEARCHES:
+            sentences = Search(self._tokens, decoding, prior, options).run(self._start(intents), draft)
+            candidates = self._judged(sentences, decoding, scores)
+            if candidates and candidates[0].confidence >= SURE:
+                break
+        return candidates
+
+    def _judged(
+        self, sentences: list[Sentence], decoding: Decoding, scores: SlotScores | None
+    ) -> list[Candidate]:
         by_meaning: dict[object, list[Sentence]] = defaultdict(list)
-        for sentence in Search(self._tokens, decoding, prior, SearchOptions()).run(
-            self._start(intents), draft
-        ):
+        for sentence in sentences:
             by_meaning[sentence.reading.meaning.with_response(None).key].append(sentence)
         if not by_meaning:
             return []
@@ -162,7 +172,7 @@ class Scorer:
 
 
 def _letter_scores(sentence: Sentence, decoding: Decoding) -> LetterScores | None:
-    if (log_probs := decoding.letter_log_probs()) is None:
+    if (log_probs := decoding.letter_log_probs) is None:
         return None
     text, position, labels = sentence.reading.text, 0, []
     for start, end in sentence.reading.free_spans:

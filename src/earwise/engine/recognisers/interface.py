@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -29,6 +30,7 @@ class Decoding(ABC):
         """The same for some tokens only. To save time, it may overrate them all by one amount."""
         return self.log_probs([prefix])[0][tokens]
 
+    @cached_property
     def letter_log_probs(self) -> np.ndarray | None:
         """[frames, letters.LABELS], if the recogniser has a CTC head that spells the clip."""
         return None

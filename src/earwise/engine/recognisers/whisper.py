@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -144,6 +145,7 @@ class _Tree(Decoding):
         peak = rare_logits.max(initial=total)
         return logits - (peak + np.log(np.exp(rare_logits - peak).sum() + np.exp(total - peak)))
 
+    @cached_property
     def letter_log_probs(self) -> np.ndarray | None:
         head = self._whisper.letter_head
         return head(frames=self._frames)[0] if head else None
