@@ -1,6 +1,5 @@
 """The command line. Results go to standard output, and everything else to standard error."""
 
-import atexit
 import gc
 import io
 import sys
@@ -41,9 +40,8 @@ for _command in (
 
 
 def main() -> None:
-    # With PyTorch's many objects, the collector's usual rounds take seconds, the last one most of all.
+    # With PyTorch's many objects, the collector's usual rounds take seconds.
     gc.set_threshold(20_000)
-    atexit.register(gc.freeze)
     progress.show_messages()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
