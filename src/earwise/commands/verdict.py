@@ -10,6 +10,7 @@ import numpy as np
 from earwise.engine.description import RecogniserLayout, Verdict, WhisperLayout
 
 FITTED = Path(__file__).with_name("verdicts.json")  # tools/fit_verdict.py makes it.
+MOST_SLOT_LOG_ODDS = 4
 
 
 @dataclass(frozen=True)
@@ -66,5 +67,7 @@ def confidence(verdict: Verdict | None, evidence: Evidence) -> float:
     log_odds = evidence.slot_log_odds or 0.0
     if verdict and evidence.tokens:
         values = features(evidence)
-        log_odds = verdict.bias + sum(weight * values[name] for name, weight in verdict.weights.items())
+        # The slot decoders learn from synthetic voices, so they can be far too sure of a real one.
+        log_odds = verdict.slot_weight * np.clip(log_odds, -MOST_SLOT_LOG_ODDS, MOST_SLOT_LOG_ODDS)
+        log_odds += verdict.bias + sum(weight * values[name] for name, weight in verdict.weights.items())
     return float(0.5 + 0.5 * np.tanh(log_odds / 2))
