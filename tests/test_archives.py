@@ -77,7 +77,8 @@ def test_a_local_ray_cluster_gives_what_one_process_gives_and_stays_on_loopback(
     (tmp_path / "sitecustomize.py").write_text(LOOPBACK_ONLY)
     path = os.pathsep.join([str(tmp_path), *filter(None, [os.environ.get("PYTHONPATH")])])
     run = command(command_model, archive, "--json", "--ray", "local")
-    done = subprocess.run(run, env=os.environ | {"PYTHONPATH": path}, capture_output=True, text=True)
+    variables = {"PYTHONPATH": path, "RAY_worker_niceness": "0"}  # Other tests would starve its workers.
+    done = subprocess.run(run, env=os.environ | variables, capture_output=True, text=True)
     assert done.stdout == one_process, done.stderr
     assert (tmp_path / "refused.txt").read_text() == ""
 

@@ -79,9 +79,9 @@ def test_only_the_intents_that_are_asked_for_are_understood(model):
 
 
 def test_other_speech_is_rejected_and_has_text_on_request(model):
-    clip = say_clearly("the weather was cold all winter")
+    clip = say_clearly(text := "my uncle keeps bees on the roof")
     plain, transcribed = model.predict(clip, RATE), model.predict(clip, RATE, transcribe=True)
-    assert not plain.understood and plain.text is None and "the weather was" in transcribed.text.lower()
+    assert not plain.understood and plain.text is None and text in transcribed.text.lower()
 
 
 @pytest.mark.parametrize("seconds", [0.2, 1, 8])
