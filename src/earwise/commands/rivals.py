@@ -66,7 +66,7 @@ class Rivals:
     @cached_property
     def _numbers(self) -> dict[str, str]:
         """For each one-word number, the word with which it starts: "21" is no rival of "twenty"."""
-        found = {}
+        found: dict[str, str] = {}
         for number in range(LARGEST_IN_DIGITS + 1):
             forms = [spell(form).split() for form in [*spoken_forms(number, self._language), str(number)]]
             found |= {words[0]: forms[0][0] for words in forms if len(words) == 1}
