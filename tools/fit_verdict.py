@@ -128,7 +128,7 @@ def outcomes(model, spoken):
 def fit(found):
     kinds, is_right, evidence = zip(*found, strict=True)
     rows = [verdict.features(each) for each in evidence]
-    fitted = LogisticRegression(C=3, max_iter=2_000).fit(
+    fitted = LogisticRegression(alpha=1 / 3, max_iter=2_000).fit(
         [list(row.values()) for row in rows], is_right, [TRIAL_WEIGHTS.get(kind, 1) for kind in kinds]
     )
     weights = dict(zip(rows[0], fitted.coef_[0].round(3).tolist(), strict=True))
