@@ -33,9 +33,7 @@ def earwise_command(*arguments, limits=None, **environment):
     )
 
 
-def test_a_kill_and_a_full_disk_spoil_no_model_and_no_shared_cache(
-    word_folder, tmp_path, monkeypatch
-):
+def test_a_kill_and_a_full_disk_spoil_no_model_and_no_shared_cache(word_folder, tmp_path, monkeypatch):
     output, cache = shutil.copytree(RELEASED / "commands", tmp_path / "model"), tmp_path / "cache"
     (tmp_path / "settings.yaml").write_text(yaml.safe_dump(FROM_SCRATCH))
 

@@ -63,8 +63,9 @@ def label(
         _export(Session(table, slots=names(slots)), export)
         return
     with locked(table), closing(hosting.Host(host, port, no_key)) as server:
-        options = thresholds(threshold) | {"preset": preset, "language": language}
-        loaded = earwise.load(model, **options) if model else None
+        loaded = (
+            earwise.load(model, preset=preset, language=language, **thresholds(threshold)) if model else None
+        )
         with closing(Session(table, loaded, names(labels) or [], names(slots))) as session:
             server.serve("label.html", routes.routes(session), f"Labelling {table}")
 

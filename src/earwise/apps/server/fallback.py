@@ -45,7 +45,8 @@ class Fallback:
         elif self.target == "text":
             text, remark = attempt.result.text, "returned as text"
             # The same recogniser has just doubted this command, and its text would get round the threshold.
-            if text and await asyncio.to_thread(phrasebook.meanings, text):
+            meanings = await asyncio.to_thread(phrasebook.meanings, text) if text else []
+            if meanings:
                 return NOT_UNDERSTOOD, "its text is withheld, as it reads as a command"
         else:
             return "" if self.target == "empty" else NOT_UNDERSTOOD, None
