@@ -64,6 +64,7 @@ def coffee_models(options: argparse.Namespace) -> dict[str, earwise.CommandModel
 def coffee(options: argparse.Namespace) -> None:
     """The engines take turns on each clip, so a slow spell of the machine hits all alike."""
     sets, answers = Coffee(options.data), []
+    sets.clean, sets.meanings = sets.clean[:: options.every], sets.meanings[:: options.every]
 
     def hear(name: str, model: earwise.CommandModel, samples: np.ndarray) -> tuple[Meaning | None, float]:
         started = time.process_time()
@@ -180,6 +181,7 @@ def accepted(name: str, model: earwise.CommandModel, sets: dict[str, Iterable[np
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rhino", type=Path, required=True, help="the coffee grammar compiled for Rhino 1.6")
+    parser.add_argument("--every", type=int, default=1, metavar="N", help="use every Nth coffee order")
     on_coffee = (
         coffee_training,
         coffee_retraining,

@@ -12,12 +12,14 @@ from os.path import commonprefix
 import numpy as np
 
 from earwise.core.settings import primary
+from earwise.engine.recognisers.interface import Decoding
 from earwise.engine.recognisers.vocabulary import Tokens, Vocabulary
 from earwise.grammar.near_misses import negating_words, opposites
 from earwise.grammar.numbers import spoken_forms
 from earwise.grammar.spelling import LARGEST_IN_DIGITS, spell
 
 WORDS_KEPT, LEAST_SHARE = 5_000, 1e-6
+LIKELY_START = 0.03  # the least probability of a token that is tried before the sentence
 
 Forks = dict[int, np.ndarray]  # by a position in a word's tokens: those with which rivals part from it there
 
@@ -41,6 +43,19 @@ class Rivals:
                 row, token = rows[start + offset], tokens[start + offset]
                 share *= 1 - np.exp(row[rivals[rivals != token]]).sum()
         return math.log(max(share, LEAST_SHARE))
+
+    def log_share_of_start(self, decoding: Decoding, first_token: int) -> float:
+        """The log-probability that no other word comes first. A short "don't" may be heard as "then"."""
+        [row] = decoding.log_probs([()])
+        others = [
+            token
+            for token in np.flatnonzero(row + self._vocabulary.suppression > math.log(LIKELY_START)).tolist()
+            if token not in (first_token, self._vocabulary.end, *self._vocabulary.hesitations)
+        ]
+        decoding.extend((token,) for token in others)
+        first = np.array([first_token])
+        chance = sum(math.exp(row[token] + decoding.quick_log_probs((token,), first)[0]) for token in others)
+        return math.log(max(1 - chance, LEAST_SHARE))
 
     def _find_forks(self, word: str) -> dict[Tokens, Forks]:
         """For each way to write the word."""

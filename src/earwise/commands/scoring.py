@@ -167,7 +167,10 @@ class Scorer:
         for start, end in sentence.reading.free_spans:
             ends = np.array([len(vocabulary.text(tokens[: length + 1])) for length in range(len(tokens) - 1)])
             is_judged[:-1] &= (ends <= start) | (ends > end)
-        log_share = min(log_share, self._rivals.log_share(sentence.reading.text, tokens, rows, is_judged))
+        unrivalled = self._rivals.log_share(sentence.reading.text, tokens, rows, is_judged)
+        if is_judged[0]:
+            unrivalled += self._rivals.log_share_of_start(decoding, tokens[0])
+        log_share = min(log_share, unrivalled)
         return TokenScores(log_probs[is_judged], best_log_probs[is_judged], log_share)
 
 
