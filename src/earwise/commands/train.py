@@ -82,7 +82,10 @@ class TrainedSlots:
     outcome: trainer.TrainingState
 
 
-def learn(sources: CommandData, settings: Settings, accelerator: Accelerator) -> TrainedSlots:
+def learn(
+    sources: CommandData, settings: Settings, accelerator: Accelerator, spoken: list[Example] | None = None
+) -> TrainedSlots:
+    """`spoken` takes the place of the sentences that would be drawn from the grammar."""
     schema, recogniser = _schema(sources), _recogniser(sources.grammar, settings)
     Thresholds(schema.intents, settings.threshold, {}).changed(None, settings.thresholds)
     settings = with_counts(_with_slot_names(settings, schema), sources.grammar is not None)
@@ -93,7 +96,7 @@ def learn(sources: CommandData, settings: Settings, accelerator: Accelerator) ->
         phrasebook = None
         if sources.grammar:
             phrasebook = Phrasebook(sources.grammar)
-            examples += from_grammar(sources.grammar, phrasebook, settings)
+            examples += spoken or from_grammar(sources.grammar, phrasebook, settings)
         torch.manual_seed(settings.seed)
         encoder = encoders.speech(settings)
         start = warm_start.load_encoder(settings, "commands", {"speech": encoder})

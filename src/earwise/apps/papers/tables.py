@@ -8,6 +8,7 @@ from earwise.core.errors import SettingsError, choices
 from earwise.core.settings import Config, Job, Settings, jobs_of, resolve
 
 SIZES = ("full", "small", "tiny")
+STOCK_RECOGNISER = "tiny"
 
 
 class Row(Record):
@@ -16,12 +17,14 @@ class Row(Record):
     settings: dict[str, Any] = {}
     system: str = ""
     paper: float | None = None
+    against: str | None = None  # the row that it is compared with; by default, the table's first
     off_the_shelf: bool = False  # The row keeps the stock recogniser, even where a tuned one is given.
 
 
 class Table(Record):
     title: str
     rows: dict[str, Row]
+    published: bool = True  # Otherwise the rows train as `earwise train` does, and not as the papers do.
 
     @property
     def job(self) -> Job:
@@ -29,7 +32,8 @@ class Table(Record):
 
 
 class Catalogue(Record):
-    always: dict[str, Any]
+    published: dict[str, Any]
+    recorded: dict[str, Any]
     parts: dict[str, dict[str, dict[str, Any]]]
     tables: dict[str, Table]
 
@@ -39,14 +43,15 @@ class Catalogue(Record):
                 return table
         raise SettingsError(f"There is no table '{name}'. {choices(name, self.tables)}")
 
-    def settings(self, row: Row, size: str, *configs: Config) -> Settings:
+    def settings(
+        self, table: Table, row: Row, size: str, *configs: Config, is_recorded: bool = False
+    ) -> Settings:
         if size not in SIZES:
             raise SettingsError(f"There is no size '{size}'. {choices(size, SIZES)}")
+        common = [self.published, self.recorded if is_recorded else None] if table.published else []
         parts = [self.parts[part][size] for part in row.parts]
-        settings = resolve(row.preset, self.always, *parts, row.settings, *configs)
-        if row.off_the_shelf:
-            return settings.model_copy(update={"text": settings.text.model_copy(update={"recogniser": None})})
-        return settings
+        stock = {"text": {"recogniser": STOCK_RECOGNISER}} if row.off_the_shelf else None
+        return resolve(row.preset, {"data_seed": 0}, *common, *parts, row.settings, *configs, stock)
 
 
 def catalogue() -> Catalogue:

@@ -1,31 +1,36 @@
 # A row is a preset with some settings changed. `paper` is the published figure, in per cent.
-# Settings apply in this order: preset, `always`, the row's `parts` at the chosen size, the row, --config.
+# Settings apply in this order: preset, `published`, `recorded`, the row's `parts` at the chosen size, the row, --config.
 
-always:
-  data_seed: 0
+published:
   int8: false
   trim_silence: false
   threshold: 0.5
   synthesis: {near_misses: 0, scrambled: 0, other_speech: 0, noises: 0}
   conversation: {hidden_speakers: 0, tune_thresholds: false, members: 1, trial: false, drop_frame: 256}
 
+# The papers train on their recordings as they are. Synthetic voices keep the usual augmentation.
+recorded:
+  augmentation: {copies: 0}
+
 parts:
-  stock:
-    full: &stock
-      encoder: {noise_adapter: false}
-      training: {cpu_mixed_precision: false, checks: 10}
-    small: *stock
-    tiny: *stock
-  conformer:
+  default:
     full: {}
+    small: {synthesis: {sentences: 600, other_speech: 200, noises: 150}}
+    tiny:
+      synthesis: {sentences: 60, other_speech: 10, noises: 10}
+      training: &tiny-training {epochs: 1, min_steps: 40, checks: 2, learning_rate: 0.003}
+  conformer:
+    full: {synthesis: {sentences: 8000}}  # With their two augmented copies, about as many clips as the paper has.
     small:
+      synthesis: {sentences: 6000}
       encoder: {channels: 16, size: &small-conformer {width: 64, heads: 2, feed_forward_ratio: 2, dropout: 0}}
       slots: *small-conformer
-      training: {epochs: 4, min_steps: 900, batch_size: 16, checks: 3, learning_rate: 0.002, muon_learning_rate: 0.004}
+      training: {epochs: 1, min_steps: 2000, batch_size: 64, checks: 4, learning_rate: 0.002, muon_learning_rate: 0.004}
     tiny:
+      synthesis: {sentences: 60}
       encoder: {layers: 1, size: &tiny-conformer {width: 32, heads: 2, feed_forward_ratio: 1}}
       slots: *tiny-conformer
-      training: &tiny-training {epochs: 1, min_steps: 40, checks: 2, learning_rate: 0.003}
+      training: *tiny-training
   hierarchy:
     full:
       text: {name: google-bert/bert-base-uncased, tuned_layers: 12}
@@ -40,8 +45,12 @@ parts:
       training: *tiny-training
   tuned-whisper:
     full: {encoder: {tuned_layers: 4}}
-    small: {}  # Even one tuned layer makes a step four times as slow.
+    small: {encoder: {tuned_layers: 1}}
     tiny: {encoder: {layers: 1, tuned_layers: 1}}
+  joined:
+    full: {text: {joined_turns: 8}}
+    small: {text: {joined_turns: 8}}
+    tiny: {text: {joined_turns: 8}}
   lstm:
     full:
       encoder: {name: lstm, layers: 6, size: {width: 1280, dropout: 0.1}}
@@ -67,16 +76,18 @@ tables:
   IV:
     title: First paper, Table IV (e_D of 552, 276, 138 and 69 at full size)
     rows:
+      Baseline: *baseline
       whole: {<<: *object, paper: 0.84, settings: {pdse: {fractions: {object: 1}}}}
       half: {<<: *object, paper: 0.92, settings: {pdse: {fractions: {object: 0.5}}}}
       quarter: *object
       eighth: {<<: *object, paper: 0.69, settings: {pdse: {fractions: {object: 0.125}}}}
   pdse-default:
     title: PDSE on Earwise's default model (not in the paper)
+    published: false
     rows:
-      without: {preset: default, parts: [stock], settings: {pdse: {fraction: 0}}}
+      without: {preset: default, parts: [default], settings: {pdse: {fraction: 0}}}
       # The largest slot's adversary is the one that the probe asks for.
-      with: {preset: default, parts: [stock], settings: {pdse: {fraction: 0.25, adversaries: {object: action}}}}
+      with: {preset: default, parts: [default], settings: {pdse: {fraction: 0.25, adversaries: {object: action}}}}
   gold:
     title: Second paper, with gold transcripts
     rows:
@@ -85,49 +96,58 @@ tables:
         <<: &text {preset: hier-t, parts: [hierarchy]}
         paper: 56.1
         settings: {conversation: &flat {history: 0, layers: 0}}
-      2T: {<<: *text, system: BERT on the context, paper: 63.5, settings: {conversation: *flat, text: {joined_turns: 8}}}
+      2T:
+        <<: &joined {preset: hier-t, parts: [hierarchy, joined]}
+        system: BERT on the context
+        paper: 63.5
+        settings: {conversation: *flat}
       3T: {<<: *text, system: HIER-T, paper: 63.3}
       1C: &cascade
-        <<: *text
+        <<: *joined
         system: Recogniser, then BERT on the context
         paper: 62.2
-        settings: {conversation: *flat, text: {joined_turns: 8, cascade: true}}
-      2C: {<<: *text, system: "Recogniser, then HIER-T", paper: 61.3, settings: {text: {cascade: true}}}
-      1E: {preset: hier-s, parts: [hierarchy, lstm], system: LSTM on the utterance, paper: 54.0, settings: {conversation: *flat}}
+        against: 2T
+        # A larger Whisper stands in for the recogniser that the paper tunes to the corpus.
+        settings: {conversation: *flat, text: &heard {cascade: true, recogniser: base}}
+      2C: {<<: *text, system: "Recogniser, then HIER-T", paper: 61.3, against: 3T, settings: {text: *heard}}
+      1E: {preset: hier-s, parts: [hierarchy, lstm], system: LSTM on the utterance, against: 1W, paper: 54.0, settings: {conversation: *flat}}
       1W:
         <<: &speech {preset: hier-s, parts: [hierarchy, tuned-whisper]}
         system: Whisper on the utterance
         settings: {conversation: *flat}
-      2E: {<<: *speech, system: HIER-S, paper: 58.3}
+      2E: {<<: *speech, system: HIER-S, against: 1W, paper: 58.3}
       3E:
         <<: &both {preset: hier-st, parts: [hierarchy, tuned-whisper]}
         system: HIER-ST
+        against: 2E
         paper: 59.0
         settings: {conversation: {l_euc: 0, l_con: 0}}
-      4E: {<<: *both, system: HIER-ST + L_EUC, paper: 60.3, settings: {conversation: {l_euc: 0.1, l_con: 0}}}
-      5E: {<<: *both, system: HIER-ST + L_CON, paper: 61.7, settings: {conversation: &con {l_euc: 0, l_con: 1}}}
-      6E: {<<: *both, system: HIER-ST + both, paper: 60.9, settings: {conversation: {l_euc: 0.1, l_con: 1}}}
+      4E: {<<: *both, system: HIER-ST + L_EUC, against: 3E, paper: 60.3, settings: {conversation: {l_euc: 0.1, l_con: 0}}}
+      5E: {<<: *both, system: HIER-ST + L_CON, against: 3E, paper: 61.7, settings: {conversation: &con {l_euc: 0, l_con: 1}}}
+      6E: {<<: *both, system: HIER-ST + both, against: 3E, paper: 60.9, settings: {conversation: {l_euc: 0.1, l_con: 1}}}
       7E:
         <<: *both
         system: 5E with an LSTM over the turns
+        against: 5E
         paper: 61.3
         settings: {conversation: {<<: *con, encoder: lstm, layers: 1}}
   no-gold:
     title: Second paper, without gold transcripts
     rows:
-      3C: {<<: *cascade, paper: 50.3, off_the_shelf: true}
-      8E: {preset: hier-s, parts: [hierarchy], system: HIER-S, paper: 57.7}
+      3C: {<<: *cascade, paper: 50.3, against: 8E, off_the_shelf: true}
+      8E: {preset: hier-s, parts: [hierarchy], system: HIER-S, against: 8E, paper: 57.7}
       9E:
         <<: &frozen {preset: hier-st, parts: [hierarchy]}
         system: 5E on recognised text
+        against: 8E
         paper: 60.3
         off_the_shelf: true
         settings: {conversation: *con, text: {recognised: true}}
-      10E: {<<: *frozen, system: 5E on gold text, paper: 61.7, settings: {conversation: *con}}
+      10E: {<<: *frozen, system: 5E on gold text, against: 8E, paper: 61.7, settings: {conversation: *con}}
   dropframe:
     title: Second paper, DropFrame (published training times are 4, 8, 25 and 27)
     rows:
-      "64": {<<: &lstm {preset: hier-s, parts: [hierarchy, lstm]}, paper: 56.5, settings: {conversation: {drop_frame: 64}}}
-      "256": {<<: *lstm, paper: 61.7, settings: {conversation: {drop_frame: 256}}}
-      "1024": {<<: *lstm, paper: 60.2, settings: {conversation: {drop_frame: 1024}}}
-      all: {<<: *lstm, paper: 59.9, settings: {conversation: {drop_frame: 0}}}
+      "64": {<<: &lstm {preset: hier-s, parts: [hierarchy, lstm]}, against: all, paper: 56.5, settings: {conversation: {drop_frame: 64}}}
+      "256": {<<: *lstm, against: all, paper: 61.7, settings: {conversation: {drop_frame: 256}}}
+      "1024": {<<: *lstm, against: all, paper: 60.2, settings: {conversation: {drop_frame: 1024}}}
+      all: {<<: *lstm, against: all, paper: 59.9, settings: {conversation: {drop_frame: 0}}}

@@ -23,7 +23,7 @@ _RATE, _PITCH, _PITCH_RANGE = 1, 3, 4
 _OTHER_SCRIPT = re.compile("-(Shaw|Latn)")
 
 # The variants that sound like people, not like robots or whispers.
-_VARIANTS = (
+VARIANTS = (
     *(f"m{number}" for number in range(1, 9)),
     *(f"f{number}" for number in range(1, 6)),
     *("klatt", "klatt2", "klatt3", "klatt4", "Alex", "Alicia", "Andrea", "Andy", "Annie", "aunty", "belinda"),
@@ -83,9 +83,9 @@ def accents(language: str) -> list[str]:
     return [name for name in names if primary(name) == primary(names[0])]
 
 
-def speak(text: str, accent: str, rng: np.random.Generator) -> np.ndarray:
+def speak(text: str, accent: str, rng: np.random.Generator, variant: str | None = None) -> np.ndarray:
     with _library() as (library, sample_rate):
-        if library.espeak_SetVoiceByName(f"{accent}+{one_of(_VARIANTS, rng)}".encode()):
+        if library.espeak_SetVoiceByName(f"{accent}+{variant or one_of(VARIANTS, rng)}".encode()):
             raise EarwiseError(f"eSpeak NG could not load its voice '{accent}'.")
         for parameter, low, high in ((_RATE, 125, 205), (_PITCH, 25, 75), (_PITCH_RANGE, 30, 90)):
             library.espeak_SetParameter(parameter, int(rng.integers(low, high)), 0)

@@ -29,6 +29,13 @@ class Speech:
     varied: bool = True  # with slips of pronunciation and hesitations
 
 
+@dataclass(frozen=True)
+class VariantSpeech(Speech):
+    """Spoken by a given variant of eSpeak NG, which Praat then turns into a new speaker."""
+
+    variant: str = ""
+
+
 class Cast:
     """The voices of one language."""
 
@@ -76,6 +83,8 @@ def speak(speech: Speech) -> np.ndarray:
     text = " ".join(words) + one_of([".", ".", "?", "!", ""], rng)
     if speech.piper_voice:
         samples = piper.speak(text, speech.piper_voice, speech.accent, speech.varied, rng)
+    elif isinstance(speech, VariantSpeech):
+        samples = _change_speaker(espeak.speak(text, speech.accent, rng, speech.variant), rng)
     else:
         samples = espeak.speak(text, speech.accent, rng)
     if speech.piper_voice and rng.random() < 0.7:
