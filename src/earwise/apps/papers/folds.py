@@ -19,8 +19,23 @@ Data = CommandData | ConversationData
 
 
 def divide(data: Data, test: Data | None, folds: int | None) -> list[tuple[Data, Data]]:
-    if test:
-        return [_with_given_test(data, test)]
+    parts = [_with_given_test(data, test)] if test else _with_own_tests(data, folds)
+    if not all(_can_be_scored(held_out) for _, held_out in parts):
+        raise SourceError("The test set holds no command or labelled turn. Give another with --test.")
+    return parts
+
+
+def group_of(recording: Recording) -> str:
+    return recording.speaker or digest(recording.path)
+
+
+def _can_be_scored(test: Data) -> bool:
+    if isinstance(test, ConversationData):
+        return bool(test.calls)
+    return test.grammar is not None or any(recording.meaning for recording in test.recordings)
+
+
+def _with_own_tests(data: Data, folds: int | None) -> list[tuple[Data, Data]]:
     if isinstance(data, ConversationData):
         keys, acts = [call.key for call in data.calls], [call.acts for call in data.calls]
         return [
@@ -36,10 +51,6 @@ def divide(data: Data, test: Data | None, folds: int | None) -> list[tuple[Data,
         (CommandData(data.grammar, recordings), CommandData(None, _tests(recordings)))
         for recordings in _splits(data.recordings, list(map(group_of, data.recordings)), labels, folds)
     ]
-
-
-def group_of(recording: Recording) -> str:
-    return recording.speaker or digest(recording.path)
 
 
 def _with_given_test(data: Data, test: Data) -> tuple[Data, Data]:
