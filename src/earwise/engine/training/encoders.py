@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 import torch
+from tokenizers import Tokenizer
 from torch import Tensor, nn
 
 from earwise.core import hub, plugins
@@ -14,7 +15,7 @@ from earwise.core.errors import SettingsError
 from earwise.core.settings import Encoder, Pretrained, Settings
 from earwise.engine.description import Features, TextFeatures
 from earwise.engine.recognisers import pretrained
-from earwise.engine.training import bert, export, scratch, whisper
+from earwise.engine.training import bert, export, joined, scratch, whisper
 
 REVISION = 2  # Raise it with any change to the exported graph or to features.
 FILTERBANKS = Features(kind="filterbanks", bands=36)
@@ -71,12 +72,19 @@ def speech(settings: Settings) -> SplitEncoder:
 def text(settings: Settings) -> SplitEncoder:
     options = settings.text
     folder, config = bert.checkpoint(options.name or bert.default_name(settings.language))
+    frozen: nn.Module
     frozen, tuned = bert.load(folder, options)
-    graph = _graph(frozen, _key(folder, options), settings.int8, tokens=torch.full((1, 11), 5))
+    key, input_width = _key(folder, options), config.hidden_size
+    if options.joined_turns:
+        tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+        tokenizer.no_padding()
+        frozen = joined.Marking(frozen, separator=tokenizer.encode("").ids[-1])
+        tuned, key, input_width = joined.CurrentTurn(tuned.layers, tuned.norm), (*key, "joined"), input_width + 1
+    graph = _graph(frozen, key, settings.int8, tokens=torch.full((1, 11), 5))
     # RoBERTa spends two positions on padding.
     features = TextFeatures(most=config.max_position_embeddings - 2, joined_turns=options.joined_turns)
     files = {"encoder.onnx": graph, "tokenizer.json": folder / "tokenizer.json"}
-    return SplitEncoder(features, tuned, config.hidden_size, config.hidden_size, True, files, count(frozen))
+    return SplitEncoder(features, tuned, input_width, config.hidden_size, True, files, count(frozen))
 
 
 def count(module: nn.Module) -> int:

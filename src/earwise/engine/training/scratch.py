@@ -5,7 +5,9 @@ from torch import Tensor, nn
 from torch.nn.utils import rnn
 
 from earwise.core.settings import Block, Blocks
-from earwise.engine.training.conformer import ConformerBlock, stack_frames
+from earwise.engine.training.conformer import ConformerBlock, mean_pool, stack_frames
+
+VARIANCE_FLOOR = 0.01
 
 
 class ConformerEncoder(nn.Module):
@@ -32,20 +34,26 @@ class ConformerEncoder(nn.Module):
         return frames, mask
 
 
+def cmvn(frames: Tensor, mask: Tensor | None) -> Tensor:
+    """Give each feature mean 0 and variance 1 over its clip. Raw log energies would drown their deltas."""
+    centred = frames - mean_pool(frames, mask)[:, None]
+    return centred / (mean_pool(centred.square(), mask)[:, None] + VARIANCE_FLOOR).sqrt()
+
+
 class LstmEncoder(nn.Module):
     """Second paper: an RNN-T's transcription network, a bidirectional LSTM on pairs of frames."""
 
     def __init__(self, features: int, size: Blocks, layers: int = 6) -> None:
         super().__init__()
         self.width = size.width
-        self.norm = nn.LayerNorm(features)  # Raw log energies would saturate the gates.
+        self.norm = nn.LayerNorm(features)
         dropout = size.dropout if layers > 1 else 0
         self.lstm = nn.LSTM(
             2 * features, size.width // 2, layers, batch_first=True, bidirectional=True, dropout=dropout
         )
 
     def forward(self, frames: Tensor, mask: Tensor | None) -> tuple[Tensor, Tensor | None]:
-        frames, mask = stack_frames(self.norm(frames), mask, 2)
+        frames, mask = stack_frames(self.norm(cmvn(frames, mask)), mask, 2)
         if mask is None:
             return self._as_onnx(frames) if torch.onnx.is_in_onnx_export() else self.lstm(frames)[0], None
         packed = rnn.pack_padded_sequence(
