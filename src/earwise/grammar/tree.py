@@ -16,6 +16,7 @@ MAX_SENTENCE_CHARACTERS = 1_000
 MAX_TARGETS = 20_000  # intents and values
 MAX_PERMUTED = 8
 DEFAULT_RESPONSE = "default"
+HOME_LISTS = {"name": "devices", "area": "areas", "floor": "floors"}  # each with its key in a home file
 
 _WORD = re.compile(r"[^\W\d_]+(?:'[^\W\d_]+)?")
 
@@ -150,6 +151,7 @@ class Template:
     place: str  # where the user wrote it, for messages
     fixed: dict[str, Value] = field(default_factory=dict)  # for the slots that the sentence leaves empty
     response: str = DEFAULT_RESPONSE  # the key of Home Assistant's answer
+    is_paraphrase: bool = False  # It is understood, but never written: Home Assistant would not know it.
 
     @cached_property
     def key(self) -> int:
@@ -160,7 +162,7 @@ class Template:
 class Grammar:
     language: str
     templates: tuple[Template, ...]
-    skip_words: tuple[str, ...] = ()  # such as "please": allowed around any command
+    skip_words: tuple[str, ...] = ()  # such as "please": allowed before, in and after any command
     is_home: bool = False  # Then a sentence with several meanings has the one that Home Assistant gives it.
 
     @property

@@ -11,11 +11,14 @@ from earwise.apps.cli import (
     build,
     cache,
     evaluate,
+    home,
+    label,
     listen,
     predict,
     presets,
     printing,
     reproduce,
+    search,
     serve,
     train,
     turns,
@@ -31,7 +34,8 @@ app = typer.Typer(
 )
 for _command in (
     *(build.build, train.train, predict.predict, evaluate.evaluate, listen.listen, serve.serve),
-    *(turns.turns, reproduce.reproduce, presets.presets, cache.cache),
+    *(home.home, turns.turns, label.label, search.search),
+    *(reproduce.reproduce, presets.presets, cache.cache),
 ):
     app.command()(_command)
 

@@ -8,7 +8,9 @@ import typer
 
 from earwise.core.errors import SettingsError
 
-Model = Annotated[Path, typer.Argument(metavar="MODEL", help="A model folder, or a commands or home file.")]
+Model = Annotated[
+    Path, typer.Argument(metavar="MODEL", help="A model folder, or a commands, home or acts file.")
+]
 OutputModel = Annotated[
     Path, typer.Option("--output", "-o", metavar="MODEL", help="The model folder to write.")
 ]
@@ -20,11 +22,14 @@ BuildLanguage = Annotated[
 ]
 Intents = Annotated[str | None, typer.Option(metavar="A,B", help="Understand only these intents.")]
 Transcribe = Annotated[
-    bool, typer.Option("--transcribe", help="Give the text of what is not understood too.")
+    bool, typer.Option("--transcribe", help="Give the text of every command or turn, understood or not.")
 ]
 Report = Annotated[Path | None, typer.Option(metavar="FILE.html", help="Also write a report.")]
 ReportAudio = Annotated[
     bool, typer.Option("--report-audio", help="Put the audio that it shows in the report.")
+]
+ReportUnmasked = Annotated[
+    bool, typer.Option("--report-unmasked", help="Leave card and telephone numbers in the report.")
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Threads = Annotated[int, typer.Option(help="Cores to use for each clip.")]
@@ -57,10 +62,12 @@ def thresholds(options: list[str] | None) -> dict[str, Any]:
     return {"threshold": given.pop("", None), "thresholds": given}
 
 
-def check_report(report: Path | None, has_audio: bool, inputs: Iterable[str | Path]) -> None:
+def check_report(
+    report: Path | None, has_audio: bool, is_unmasked: bool, inputs: Iterable[str | Path]
+) -> None:
     """Before the work, which may take hours."""
-    if has_audio and not report:
-        raise SettingsError("--report-audio needs --report FILE.html.")
+    if (has_audio or is_unmasked) and not report:
+        raise SettingsError(f"--report-{'audio' if has_audio else 'unmasked'} needs --report FILE.html.")
     if report:
         from earwise.apps import reports
 

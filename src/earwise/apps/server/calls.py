@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request
+from fastapi.responses import JSONResponse
 from pydantic import Field
 
 from earwise.apps.server import bodies
@@ -14,7 +15,8 @@ from earwise.apps.server.queries import Threshold, with_threshold
 from earwise.apps.server.service import Refusal, Service
 from earwise.audio import decoding
 from earwise.audio.segments import MAX_TURN_SECONDS, Segment
-from earwise.conversations.model import Conversation, ConversationModel
+from earwise.conversations.conversation import Conversation
+from earwise.conversations.model import ConversationModel
 from earwise.conversations.results import Call, Turn
 from earwise.core.documents import Record
 from earwise.core.labels import names
@@ -66,9 +68,16 @@ def routes(service: Service[ConversationModel]) -> APIRouter:
             raise Refusal(404, "There is no such conversation. It may have been closed, or idle too long.")
         return conversations[name]
 
-    @router.post("/predict", openapi_extra=body_of({"turns": [{"speaker": "caller", "text": "Hello"}]}))
-    async def predict(request: Request, speakers: Name = None, threshold: Threshold = None) -> Call:
-        """The acts of every turn of a call. `speakers` names its channels, as in `agent,caller`."""
+    written_turn = {"speaker": "caller", "text": "Hello"}
+
+    @router.post("/predict", response_model=Call, openapi_extra=body_of({"turns": [written_turn]}))
+    async def predict(
+        request: Request, speakers: Name = None, threshold: Threshold = None, transcribe: bool = False
+    ) -> JSONResponse:
+        """The acts of every turn of a call, with its reason and checks.
+
+        `speakers` names its channels, as in `agent,caller`. With `transcribe`, every turn has its `text`.
+        """
         if model.reads_text and speakers is not None:
             raise Refusal(
                 422, "speakers names channels, and this model reads text. Give each turn a speaker."
@@ -79,10 +88,10 @@ def routes(service: Service[ConversationModel]) -> APIRouter:
             if model.reads_text:
                 turns = bodies.as_json(body, WrittenCall).turns
                 return predict(turns=[Segment(speaker=turn.speaker, text=turn.text) for turn in turns])
-            return predict(body, speakers=names(speakers), max_seconds=limits.seconds)
+            return predict(body, speakers=names(speakers), max_seconds=limits.seconds, transcribe=transcribe)
 
         async with bodies.received(request, service) as body:
-            return await service.run(work)
+            return JSONResponse((await service.run(work)).to_dict())
 
     @router.post("/conversations", status_code=201)
     async def open_conversation(threshold: Threshold = None) -> dict[str, str]:
@@ -96,7 +105,7 @@ def routes(service: Service[ConversationModel]) -> APIRouter:
         )
         return {"id": name}
 
-    @router.post("/conversations/{id}/turns", openapi_extra=body_of({"speaker": "caller", "text": "Hello"}))
+    @router.post("/conversations/{id}/turns", response_model=Turn, openapi_extra=body_of(written_turn))
     async def add_turn(
         request: Request,
         id: str,
@@ -104,7 +113,7 @@ def routes(service: Service[ConversationModel]) -> APIRouter:
         start: Time = None,
         end: Time = None,
         threshold: Threshold = None,
-    ) -> Turn:
+    ) -> JSONResponse:
         """The acts of the next turn, given those before it."""
 
         def work() -> Turn:
@@ -122,7 +131,14 @@ def routes(service: Service[ConversationModel]) -> APIRouter:
         live = named(id)
         async with bodies.received(request, service) as body, live.lock:
             live.used = time.monotonic()
-            return await service.run(work)
+            return JSONResponse((await service.run(work)).to_dict())
+
+    @router.get("/conversations/{id}")
+    async def findings(id: str) -> dict[str, Any]:
+        """The call's reason and checks, going by its turns so far."""
+        live = named(id)
+        async with live.lock:
+            return {"reason": live.conversation.reason, "checks": live.conversation.checks}
 
     @router.delete("/conversations/{id}", status_code=204)
     async def close_conversation(id: str) -> None:
@@ -136,6 +152,8 @@ def routes(service: Service[ConversationModel]) -> APIRouter:
             **service.about(),
             "acts": model.acts,
             "roles": model.roles,
+            "reasons": model.reasons,
+            "checks": model.checks,
             "reads_text": model.reads_text,
         }
 

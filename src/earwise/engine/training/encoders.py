@@ -13,6 +13,7 @@ from earwise.core import hub, plugins
 from earwise.core.cache import Cache
 from earwise.core.errors import SettingsError
 from earwise.core.settings import Encoder, Pretrained, Settings
+from earwise.engine import sentence_checkpoint
 from earwise.engine.description import Features, TextFeatures
 from earwise.engine.recognisers import pretrained
 from earwise.engine.training import bert, export, joined, scratch, whisper
@@ -71,7 +72,7 @@ def speech(settings: Settings) -> SplitEncoder:
 
 def text(settings: Settings) -> SplitEncoder:
     options = settings.text
-    folder, config = bert.checkpoint(options.name or bert.default_name(settings.language))
+    folder, config = bert.checkpoint(options.name or sentence_checkpoint.default_name(settings.language))
     frozen: nn.Module
     frozen, tuned = bert.load(folder, options)
     key, input_width = _key(folder, options), config.hidden_size
