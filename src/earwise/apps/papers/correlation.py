@@ -1,7 +1,6 @@
 """Makes one slot's value predict another's in training, which is where PDSE is meant to help."""
 
 from collections.abc import Sequence
-from typing import TypeVar
 
 from earwise.commands.examples import Example
 from earwise.core.errors import SourceError
@@ -11,8 +10,6 @@ from earwise.data.sources import CommandData
 from earwise.data.sources.recordings import Recording
 from earwise.grammar import combinations
 from earwise.grammar.schema import Slot
-
-Clip = TypeVar("Clip", Example, Recording)
 
 USUAL_PARTNERS = 2  # for each value of the larger slot, as most objects of Fluent Speech Commands have
 
@@ -50,13 +47,16 @@ class Correlation:
             for rank, value in enumerate(sorted(_values(slot), key=stable_hash))
         }
 
+    def fills_both(self, meaning: Meaning | None) -> bool:
+        return len(self._groups_in(meaning)) == 2
+
     def is_rare(self, meaning: Meaning | None) -> bool:
         return len(set(self._groups_in(meaning))) == 2
 
-    def thinned(self, clips: list[Clip]) -> list[Clip]:
+    def thinned[Clip: (Example, Recording)](self, clips: list[Clip]) -> list[Clip]:
         """Of the clips that fill both slots, leave `rare_share` with a rare pair. Other clips all stay."""
         rare = [index for index, clip in enumerate(clips) if self.is_rare(clip.meaning)]
-        usual = sum(len(self._groups_in(clip.meaning)) == 2 for clip in clips) - len(rare)
+        usual = sum(self.fills_both(clip.meaning) for clip in clips) - len(rare)
         if not usual:
             raise SourceError(
                 f"--rare cannot correlate {' and '.join(self.names)}, because too few of their values occur "

@@ -33,9 +33,12 @@ def for_training(
         return from_grammar(grammar, phrasebook, settings.model_copy(update={"synthesis": synthesis}))
 
     examples = drawn(settings.synthesis.sentences)
-    if correlation:  # More are drawn, so that thinning leaves as many clips as there would have been.
-        thinned = correlation.thinned(drawn(len(examples) * correlation.groups))
-        examples = [thinned[index] for index in generator("kept").permutation(len(thinned))[: len(examples)]]
+    if correlation:  # More are drawn and thinned, so that as many clips fill both slots as before.
+        more = drawn(sum(example.is_command for example in examples) * correlation.groups)
+        paired = correlation.thinned([example for example in more if correlation.fills_both(example.meaning)])
+        others = [example for example in examples if not correlation.fills_both(example.meaning)]
+        kept = generator("kept").permutation(len(paired))[: len(examples) - len(others)]
+        examples = others + [paired[index] for index in kept]
     return _in_variants(examples, TRAINING_VARIANTS) if as_published else examples
 
 

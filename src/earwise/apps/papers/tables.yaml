@@ -25,7 +25,7 @@ parts:
       synthesis: {sentences: 6000}
       encoder: {channels: 16, size: &small-conformer {width: 64, heads: 2, feed_forward_ratio: 2, dropout: 0}}
       slots: *small-conformer
-      training: {epochs: 1, min_steps: 4000, batch_size: 32, checks: 4, learning_rate: 0.002, muon_learning_rate: 0.004}
+      training: {epochs: 1, min_steps: 2000, batch_size: 64, checks: 4, learning_rate: 0.002, muon_learning_rate: 0.004}
     tiny:
       synthesis: {sentences: 60}
       encoder: {layers: 1, size: &tiny-conformer {width: 32, heads: 2, feed_forward_ratio: 1}}
@@ -47,15 +47,15 @@ parts:
     full: {encoder: {tuned_layers: 4}}
     small: {encoder: {tuned_layers: 1}}
     tiny: {encoder: {layers: 1, tuned_layers: 1}}
-  joined:
-    full: {text: {joined_turns: 8}}
-    small: {text: {joined_turns: 8}}
-    tiny: {text: {joined_turns: 8}}
+  joined: {full: &eight {text: {joined_turns: 8}}, small: *eight, tiny: *eight}
   lstm:
     full:
       encoder: {name: lstm, layers: 6, size: {width: 1280, dropout: 0.1}}
       conversation: &no-blocks {stacked_frames: 1, utterance_blocks: 0}
-    small: {encoder: {name: lstm, layers: 2, size: {width: 192, dropout: 0.1}}, conversation: *no-blocks}
+    small:
+      encoder: {name: lstm, layers: 2, size: {width: 192, dropout: 0.1}}
+      conversation: *no-blocks
+      training: {min_steps: 800}
     tiny: {encoder: {name: lstm, layers: 1, size: {width: 32}}, conversation: *no-blocks}
 
 tables:
@@ -86,8 +86,7 @@ tables:
     published: false
     rows:
       without: {preset: default, parts: [default], settings: {pdse: {fraction: 0}}}
-      # The largest slot's adversary is the one that the probe asks for.
-      with: {preset: default, parts: [default], settings: {pdse: {fraction: 0.25, adversaries: {object: action}}}}
+      with: {preset: default, parts: [default], settings: {pdse: {fraction: 0.25}}}
   gold:
     title: Second paper, with gold transcripts
     rows:

@@ -80,7 +80,11 @@ def text(settings: Settings) -> SplitEncoder:
         tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
         tokenizer.no_padding()
         frozen = joined.Marking(frozen, separator=tokenizer.encode("").ids[-1])
-        tuned, key, input_width = joined.CurrentTurn(tuned.layers, tuned.norm), (*key, "joined"), input_width + 1
+        tuned, key, input_width = (
+            joined.CurrentTurn(tuned.layers, tuned.norm),
+            (*key, "joined"),
+            input_width + 1,
+        )
     graph = _graph(frozen, key, settings.int8, tokens=torch.full((1, 11), 5))
     # RoBERTa spends two positions on padding.
     features = TextFeatures(most=config.max_position_embeddings - 2, joined_turns=options.joined_turns)

@@ -5,11 +5,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from accelerate import Accelerator
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from earwise.core.cache import Cache
 from earwise.core.errors import ModelError
 from earwise.core.settings import Settings
 from earwise.engine.training import devices, threads
+
+# cuDNN's attention is left out. It builds a plan for each new shape, and batches of speech have many shapes.
+ATTENTION_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
 @contextmanager
@@ -18,7 +22,7 @@ def started(settings: Settings) -> Iterator[Accelerator]:
     if not accelerator.is_main_process:
         package_log.setLevel(logging.ERROR)
     try:
-        with Cache().in_use(), threads.sharing_cores():
+        with Cache().in_use(), threads.sharing_cores(), sdpa_kernel(ATTENTION_KERNELS):
             yield accelerator
     except OSError as error:
         raise ModelError(
