@@ -6,9 +6,9 @@ from typing import Any
 
 from earwise.core.errors import SourceError
 from earwise.core.seeding import stable_hash
-from earwise.data.sources import CommandData, ConversationData, Item
+from earwise.data.sources import CommandData, ConversationData
 from earwise.data.sources.recordings import Recording
-from earwise.data.sources.turns import digest
+from earwise.data.sources.turns import LabelledCall, digest
 from earwise.data.splits import hold_out
 
 log = logging.getLogger(__name__)
@@ -62,11 +62,11 @@ def _with_given_test(data: Data, test: Data) -> tuple[Data, Data]:
     raise SourceError(f"The source holds {data.job}, and the test source {test.job}.")
 
 
-def _tests(items: list[Item]) -> list[Item]:
+def _tests[Item: (Recording, LabelledCall)](items: list[Item]) -> list[Item]:
     return [item for item in items if item.split == "test"]
 
 
-def _splits(
+def _splits[Item: (Recording, LabelledCall)](
     items: list[Item], groups: list[str], labels: list[set[Any]], folds: int | None
 ) -> list[list[Item]]:
     """For each fold, the items with their splits. Cross-validation ignores the source's own."""
