@@ -19,7 +19,7 @@ from earwise.grammar.tree import Grammar
 
 TEST_VARIANTS = espeak.VARIANTS[4::5]
 TRAINING_VARIANTS = [variant for variant in espeak.VARIANTS if variant not in TEST_VARIANTS]
-USUAL_TEST_SENTENCES, MOST_TEST_SENTENCES = 1_000, 2_000
+MOST_TEST_SENTENCES = 1_000
 
 
 def for_training(
@@ -47,7 +47,7 @@ def for_testing(grammar: Grammar, settings: Settings, as_published: bool) -> lis
         cast = Cast(grammar.language, Synthesis(piper_share=0), varied=False)
     else:
         cast = Cast.for_scoring(grammar.language, settings.synthesis)
-    count = min(settings.synthesis.sentences or USUAL_TEST_SENTENCES, MOST_TEST_SENTENCES)
+    count = min(settings.synthesis.sentences or MOST_TEST_SENTENCES, MOST_TEST_SENTENCES)
     sentences = sample(grammar, count, stable_hash("evaluation"))
     examples = [Example(cast.speech(s.spoken, s.seed), s.meaning, True) for s in sentences]
     return _in_variants(examples, TEST_VARIANTS) if as_published else examples

@@ -51,7 +51,7 @@ class Catalogue(Record):
         common = [self.published, self.recorded if is_recorded else None] if table.published else []
         parts = [self.parts[part][size] for part in row.parts]
         stock = {"text": {"recogniser": STOCK_RECOGNISER}} if row.off_the_shelf else None
-        return resolve(row.preset, {"data_seed": 0}, *common, *parts, row.settings, *configs, stock)
+        return resolve(row.preset, {"data_seed": 0}, *parts, *common, row.settings, *configs, stock)
 
 
 def catalogue() -> Catalogue:

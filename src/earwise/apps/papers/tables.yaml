@@ -1,5 +1,5 @@
 # A row is a preset with some settings changed. `paper` is the published figure, in per cent.
-# Settings apply in this order: preset, `published`, `recorded`, the row's `parts` at the chosen size, the row, --config.
+# Settings apply in this order: preset, the row's `parts` at the chosen size, `published`, `recorded`, the row, --config.
 
 published:
   int8: false
@@ -8,7 +8,7 @@ published:
   synthesis: {near_misses: 0, scrambled: 0, other_speech: 0, noises: 0}
   conversation: {hidden_speakers: 0, tune_thresholds: false, members: 1, trial: false, drop_frame: 256}
 
-# The papers train on their recordings as they are. Synthetic voices keep the usual augmentation.
+# The papers train on their recordings as they are. Synthetic voices are augmented.
 recorded:
   augmentation: {copies: 0}
 
@@ -23,6 +23,7 @@ parts:
     full: {synthesis: {sentences: 8000}}  # With their two augmented copies, about as many clips as the paper has.
     small:
       synthesis: {sentences: 6000}
+      augmentation: {copies: 1}
       encoder: {channels: 16, size: &small-conformer {width: 64, heads: 2, feed_forward_ratio: 2, dropout: 0}}
       slots: *small-conformer
       training: {epochs: 1, min_steps: 2000, batch_size: 64, checks: 4, learning_rate: 0.002, muon_learning_rate: 0.004}
