@@ -8,6 +8,7 @@ from functools import lru_cache
 import numpy as np
 
 from earwise.commands import verdict
+from earwise.commands.rivals import Rivals
 from earwise.commands.search import Search, SearchOptions, Sentence
 from earwise.commands.slot_decoders import SlotDecoders, SlotScores
 from earwise.commands.token_automaton import TokenAutomaton
@@ -23,6 +24,8 @@ from earwise.grammar.phrasebook import Phrasebook
 
 RANKED = 4  # meanings
 INTENT_SETS_KEPT = 256
+# A narrow search is enough if its answer is sure. The wide one then reuses what the recogniser has computed.
+SEARCHES, SURE = (SearchOptions(beam_size=2, beam_margin=3), SearchOptions()), 0.85
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,7 @@ class Scorer:
         self._job, self._phrasebook, self._frontend = job, phrasebook, frontend
         self._recogniser = recogniser and recogniser.expecting(lists.word_groups(phrasebook.grammar))
         self._tokens = recogniser and TokenAutomaton(phrasebook.automaton, recogniser.vocabulary)
+        self._rivals = recogniser and Rivals(recogniser.vocabulary, phrasebook.grammar.language)
         self._slot_decoders = slot_decoders and slot_decoders.for_grammar(phrasebook.grammar)
         self._start = lru_cache(INTENT_SETS_KEPT)(phrasebook.automaton.start)
         self._recorded = {meaning.key for meaning in job.recorded_meanings}
@@ -113,10 +117,18 @@ class Scorer:
         draft = tuple(
             token for word in (scores.draft if scores else []) for token in self._tokens.tokens_of(word)
         )
+        for options in SEARCHES:
+            sentences = Search(self._tokens, decoding, prior, options).run(self._start(intents), draft)
+            candidates = self._judged(sentences, decoding, scores)
+            if candidates and candidates[0].confidence >= SURE:
+                break
+        return candidates
+
+    def _judged(
+        self, sentences: list[Sentence], decoding: Decoding, scores: SlotScores | None
+    ) -> list[Candidate]:
         by_meaning: dict[object, list[Sentence]] = defaultdict(list)
-        for sentence in Search(self._tokens, decoding, prior, SearchOptions()).run(
-            self._start(intents), draft
-        ):
+        for sentence in sentences:
             by_meaning[sentence.reading.meaning.with_response(None).key].append(sentence)
         if not by_meaning:
             return []
@@ -136,7 +148,7 @@ class Scorer:
         return [
             Candidate(
                 sentence.reading.meaning,
-                chance * np.exp(totals[sentence] - overall),
+                chance * np.exp(tokens.log_share + totals[sentence] - totals[ranked[0]]),
                 evidence,
                 sentence.reading.text.strip(),
             )
@@ -144,7 +156,7 @@ class Scorer:
         ]
 
     def _token_scores(self, sentence: Sentence, decoding: Decoding, log_share: float) -> TokenScores:
-        assert self._recogniser
+        assert self._recogniser and self._rivals
         vocabulary = self._recogniser.vocabulary
         tokens = (*sentence.tokens, vocabulary.end)
         rows = decoding.log_probs([tokens[:length] for length in range(len(tokens))])
@@ -155,11 +167,12 @@ class Scorer:
         for start, end in sentence.reading.free_spans:
             ends = np.array([len(vocabulary.text(tokens[: length + 1])) for length in range(len(tokens) - 1)])
             is_judged[:-1] &= (ends <= start) | (ends > end)
+        log_share = min(log_share, self._rivals.log_share(sentence.reading.text, tokens, rows, is_judged))
         return TokenScores(log_probs[is_judged], best_log_probs[is_judged], log_share)
 
 
 def _letter_scores(sentence: Sentence, decoding: Decoding) -> LetterScores | None:
-    if (log_probs := decoding.letter_log_probs()) is None:
+    if (log_probs := decoding.letter_log_probs) is None:
         return None
     text, position, labels = sentence.reading.text, 0, []
     for start, end in sentence.reading.free_spans:
