@@ -26,7 +26,7 @@ parts:
       augmentation: {copies: 1}
       encoder: {channels: 16, size: &small-conformer {width: 64, heads: 2, feed_forward_ratio: 2, dropout: 0}}
       slots: *small-conformer
-      training: {epochs: 1, min_steps: 2000, batch_size: 64, checks: 4, learning_rate: 0.002, muon_learning_rate: 0.004}
+      training: {epochs: 1, min_steps: 3000, batch_size: 32, checks: 4, learning_rate: 0.002, muon_learning_rate: 0.004}
     tiny:
       synthesis: {sentences: 60}
       encoder: {layers: 1, size: &tiny-conformer {width: 32, heads: 2, feed_forward_ratio: 1}}
