@@ -5,15 +5,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from accelerate import Accelerator
-from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from earwise.core.cache import Cache
 from earwise.core.errors import ModelError
 from earwise.core.settings import Settings
 from earwise.engine.training import devices, threads
-
-# cuDNN's attention is left out. It builds a plan for each new shape, and batches of speech have many shapes.
-ATTENTION_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
 @contextmanager
@@ -22,7 +18,7 @@ def started(settings: Settings) -> Iterator[Accelerator]:
     if not accelerator.is_main_process:
         package_log.setLevel(logging.ERROR)
     try:
-        with Cache().in_use(), threads.sharing_cores(), sdpa_kernel(ATTENTION_KERNELS):
+        with Cache().in_use(), threads.sharing_cores():
             yield accelerator
     except OSError as error:
         raise ModelError(
