@@ -92,7 +92,7 @@ class Convolution(nn.Module):
         self.expand = nn.Linear(size.width, 2 * size.width)
         self.depthwise = nn.Conv2d(
             size.width, size.width, (1, kernel), padding=(0, kernel // 2), groups=size.width
-        ).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        ).to(memory_format=torch.channels_last)
         self.depthwise_norm = (nn.BatchNorm1d if size.batch_norm else nn.LayerNorm)(size.width)
         self.output = nn.Linear(size.width, size.width)
 

@@ -18,7 +18,7 @@ class ConformerEncoder(nn.Module):
         self.width, channels = size.width, channels or size.width
         self.subsampling = nn.ModuleList(
             nn.Conv2d(before, channels, 3, stride=2, padding=(1, 0)) for before in (1, channels)
-        ).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        ).to(memory_format=torch.channels_last)
         self.linear = nn.Linear(channels * (((features - 1) // 2 - 1) // 2), size.width)
         self.dropout = nn.Dropout(size.dropout)
         self.blocks = nn.ModuleList(ConformerBlock(size, Block(attention=True)) for _ in range(layers))
