@@ -65,7 +65,7 @@ class Journal:
         """
         saved = dict(self._database.execute("SELECT name, version FROM results ORDER BY rowid"))
         by_name, regrouped = _match(jobs, list(saved))
-        versions = {name: f"{stable_hash(j.stamps(), j.speakers, j.turns):x}" for name, j in by_name.items()}
+        versions = {name: _version(job) for name, job in by_name.items()}
         # The result of a file that has since been deleted stands.
         todo = {
             n: j for n, j in by_name.items() if n not in saved or (saved[n] != versions[n] and j.stamps())
@@ -176,3 +176,12 @@ def _name(job: Job) -> str:
     """The same from any current folder."""
     files = [os.path.abspath(file) for file in job.files]  # noqa: PTH100
     return json.dumps([files, job.conversation if job.turns else None])
+
+
+def _version(job: Job) -> str:
+    """Changes with all that the result depends on, and not with the current folder or a table's labels."""
+    turns = job.turns and [
+        (t.start, t.end, t.speaker, t.channel, t.text, t.audio and os.path.abspath(str(t.audio)))  # noqa: PTH100
+        for t in job.turns
+    ]
+    return f"{stable_hash(job.stamps(), job.speakers, turns):x}"

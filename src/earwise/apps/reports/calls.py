@@ -45,7 +45,7 @@ class Totals:
     template = "calls.html"
 
     def __init__(self, model: ConversationModel, masker: Masker) -> None:
-        self._acts, self._masker = model.acts, masker
+        self._acts, self._has_reasons, self._masker = model.acts, bool(model.reasons), masker
         self._rows: list[CallRow] = []
         self._acts_by_speaker: dict[str, Counter[str]] = defaultdict(Counter)
         # The first calls to fail each check, and under None the first to fail none.
@@ -81,7 +81,7 @@ class Totals:
             "turns": sum(row.turns for row in rows),
             "passing": sum(not row.failed for row in rows),
             "checks": checks,
-            "has_reasons": any(row.reason for row in rows),
+            "has_reasons": self._has_reasons or any(row.reason for row in rows),
             "reasons": self._reasons(),
             "measured_calls": len(measured),
             "time": {
