@@ -11,7 +11,7 @@ from earwise.core.labels import fold
 
 MOST_EVIDENCE = 4.0  # in log-likelihood, that one turn can give for a role
 NEIGHBOURS = 12  # Voices are compared among this many turns on either side, so a transfer does no harm.
-VOICE_WEIGHT = 0.4  # The pairs of a turn are far from independent.
+VOICE_REACH = 6  # in turns. A pair's weight is exp(-distance / VOICE_REACH), since voices come and go.
 MOST_VOICE_ODDS = 4.0
 ALTERNATION = 0.5  # the log-odds that a turn has another speaker than the one before
 ROUNDS = 20
@@ -105,16 +105,19 @@ def _of_turns(evidence: np.ndarray, voiceprints: Sequence[Voiceprint] | None) ->
     offsets = np.delete(np.arange(-NEIGHBOURS, NEIGHBOURS + 1), NEIGHBOURS)
     neighbours = np.arange(count)[:, None] + offsets
     exists = (neighbours >= 0) & (neighbours < count)
+    neighbours, weights = neighbours.clip(0, count - 1), exists * np.exp(-abs(offsets) / VOICE_REACH)
     couplings = np.zeros(neighbours.shape)
     if voiceprints and count > 1:
         compare = Comparer(voiceprints)
         for turn, voice in enumerate(voiceprints):
             others = [voiceprints[other] for other in neighbours[turn, exists[turn]]]
             couplings[turn, exists[turn]] = compare(voice, others)
-        # About half of the pairs are one speaker's, however alike the two voices are.
-        couplings = (couplings - couplings[exists].mean()).clip(-MOST_VOICE_ODDS, MOST_VOICE_ODDS)
-    couplings = exists * (VOICE_WEIGHT * couplings - ALTERNATION * (abs(offsets) == 1))
-    neighbours, chances = neighbours.clip(0, count - 1), _softmax(evidence)
+        # About half of a turn's pairs are one speaker's, however alike the voices around it are.
+        usual = np.average(couplings, axis=1, weights=weights)
+        couplings -= (usual[:, None] + usual[neighbours]) / 2
+    couplings = weights * couplings.clip(-MOST_VOICE_ODDS, MOST_VOICE_ODDS)
+    couplings -= ALTERNATION * (exists & (abs(offsets) == 1))
+    chances = _softmax(evidence)
     # The couplings grow from nothing, so that the turns whose words are clear decide which voice is which.
     for strength in np.minimum(np.arange(1, ROUNDS + 1) / (ROUNDS / 2), 1):
         pull = np.einsum("tn,tnr->tr", couplings, chances[neighbours] - 1 / evidence.shape[1])
