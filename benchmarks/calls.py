@@ -2,9 +2,9 @@
 
 import argparse
 import itertools
+import os
 import shutil
-import wave
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -22,6 +22,7 @@ from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from turn_tables import write_table
+from unlabelled_calls import ACTS
 
 import earwise
 from earwise.audio import decoding
@@ -71,7 +72,7 @@ def probe(train: list[LabelledCall], test: list[LabelledCall], with_previous: bo
         x = np.hstack([x, np.roll(x, 1, axis=0) * is_later])
     names = sorted(set().union(*(call.acts for call in train)))
     y = evaluate.table([turn.acts for call in train for turn in call.turns], names)
-    classifier = OneVsRestClassifier(LogisticRegression(C=0.1, class_weight="balanced", max_iter=1000))
+    classifier = OneVsRestClassifier(LogisticRegression(alpha=10, class_weight="balanced", max_iter=1000))
     fitted = make_pipeline(StandardScaler(), classifier).fit(x[: len(y)], y)
     return [
         [name for name, has in zip(names, row, strict=True) if has] for row in fitted.predict(x[len(y) :])
@@ -80,8 +81,8 @@ def probe(train: list[LabelledCall], test: list[LabelledCall], with_previous: bo
 
 def found_turns(
     model: earwise.ConversationModel, call: LabelledCall, form: str
-) -> tuple[Predictions, Predictions]:
-    """Each labelled turn's acts, and those of found turns that overlap none.
+) -> tuple[Predictions, Predictions, int]:
+    """Each labelled turn's acts, those of found turns that overlap none, and the number of found turns.
 
     A found turn gives its acts to the turn that it overlaps most, and to any other of which it covers half.
     """
@@ -105,7 +106,7 @@ def found_turns(
         for acts, overlap, (start, end) in zip(given, overlaps, times, strict=True):
             if overlap > 0 and (overlap == max(overlaps) or overlap > (end - start) / 2):
                 acts.update(found.acts)
-    return [sorted(acts) for acts in given], strays
+    return [sorted(acts) for acts in given], strays, len(turns)
 
 
 def folds(options: argparse.Namespace, seed: int) -> Iterator[tuple[list[LabelledCall], list[LabelledCall]]]:
@@ -118,7 +119,8 @@ def folds(options: argparse.Namespace, seed: int) -> Iterator[tuple[list[Labelle
 
 def trained(source: Path, output: Path, seed: int, **given: Any) -> earwise.ConversationModel:
     """Default settings, but without the trial model, and with one draw of cached data for all seeds."""
-    config = {"data_seed": 0, "conversation": {"trial": False}, "text": {"name": given.pop("text", None)}}
+    conversation = {"trial": False, "members": given.pop("members", None)}
+    config = {"data_seed": 0, "conversation": conversation, "text": {"name": given.pop("text", None)}}
     return earwise.train(source, output, seed=seed, config=config, **given)
 
 
@@ -126,17 +128,20 @@ def harper_valley(options: argparse.Namespace) -> None:
     """Each seed draws its own folds. Its figure is over the pooled predictions of all of them."""
     results = defaultdict(list)
     for seed in range(options.seeds):
-        tested, found, strays = [], defaultdict(list), defaultdict(list)
-        for train, test in folds(options, seed):
-            model = trained(write_table(train, options.work / "fold.csv"), options.work / "fold", seed)
+        tested, found, strays, counts = [], defaultdict(list), defaultdict(list), Counter()
+        for fold, (train, test) in enumerate(folds(options, seed)):
+            table = write_table(train, options.work / "fold.csv")
+            model = trained(table, options.work / f"fold-{fold}", seed, members=options.members)
             tested += test
             found["given turns"] += given_turns(model, test)
             found["linear probe"] += probe(train, test, with_previous=False)
             found["linear probe with the previous turn"] += probe(train, test, with_previous=True)
             for form, call in itertools.product(FORMS, test):
-                matched, unmatched = found_turns(model, call, form)
+                matched, unmatched, count = found_turns(model, call, form)
+                counts[form] += count
                 found[f"raw {form}"] += matched
                 strays[f"raw {form}"] += unmatched
+        report("Harper Valley, turns found", dict(counts))
         for name, predictions in found.items():
             results[name].append((tested, predictions + strays[name]))
             report_f1(f"Harper Valley, {name}", results[name])
@@ -179,20 +184,24 @@ def text_encoders(options: argparse.Namespace) -> None:
         report_f1(f"Bank dialogs, {name}", ((test, given_turns(model, test)) for model in models))
 
 
-def speed(options: argparse.Namespace) -> None:
-    """On one core, with given turns, on calls that neither model was trained on."""
-    folder = options.data / "harper-valley"
-    calls = sources.read([folder]).calls
+def default_model(options: argparse.Namespace) -> earwise.ConversationModel:
+    """Of 20 Harper Valley calls. The parts that time it share it."""
+    if not (folder := options.work / "speech").exists():
+        trained(options.data / "harper-valley", folder, 0)
+    return earwise.load(folder)
+
+
+def training_cost(options: argparse.Namespace) -> None:
     shutil.rmtree(cache := options.work / "calls-cache", ignore_errors=True)
-    report(
-        "Harper Valley, training",
-        earwise_command("train", folder, "-o", options.work / "speech", cache=cache),
-    )
-    model, text_model = (
-        earwise.load(options.work / "speech"),
-        trained(folder, options.work / "text", 0, preset="hier-t"),
-    )
-    tests = sources.in_split(calls, "test", folder)
+    source, output = options.data / "harper-valley", options.work / "speech"
+    report("Harper Valley, training", earwise_command("train", source, "-o", output, cache=cache))
+
+
+def speed(options: argparse.Namespace) -> None:
+    """On one core, with given turns, on calls that no model was trained on."""
+    folder, model = options.data / "harper-valley", default_model(options)
+    text_model = trained(folder, options.work / "text", 0, preset="hier-t")
+    tests = sources.in_split(sources.read([folder]).calls, "test", folder)
     seconds = sum(turn.end - turn.start for call in tests for turn in call.turns)
 
     def cascade(transcriber: FastWhisper) -> Predictions:
@@ -200,39 +209,51 @@ def speed(options: argparse.Namespace) -> None:
             text_model, [replace(call, turns=tuple(transcriber(call.turns))) for call in tests]
         )
 
-    built = earwise.build(Path(__file__).with_name("bank-acts.yaml"), options.work / "built")
     unwritten = [replace(call, turns=tuple(replace(t, text=None) for t in call.turns)) for call in tests]
-    taken = best_seconds(partial(given_turns, built, unwritten), 2)
-    report("The built model", f"{seconds / taken:.0f} seconds of speech a second")
-    systems = {"Earwise": partial(given_turns, model, tests)}
-    for silence_s, size in ((30, 4), (6, 1), (6, 4), (6, 16), (3, 4), (0, 4)):
+    taken = best_seconds(partial(given_turns, earwise.load(ACTS), unwritten), 1)
+    report("Built", f"{seconds / taken:.0f} seconds of speech a second")
+    systems = {"Trained": partial(given_turns, model, tests)}
+    for silence_s, size in ((30, 4), (6, 4), (3, 1), (3, 4), (0, 1), (0, 4)):
         transcriber = FastWhisper(options.work, silence_s, size, threads=1)
         systems[f"Cascade, {silence_s} s of silence, batches of {size}"] = partial(cascade, transcriber)
     for name, run in systems.items():
         report_f1(name, [(tests, run())])
-        report(name, f"{seconds / best_seconds(run, 2):.0f} seconds of speech a second")
-    recording = np.concatenate([resample_poly(on_one_clock(call)[0], 1, 2) for call in calls])
-    for minutes in (18, 180):
-        with wave.open(str(path := options.work / "long.wav"), "wb") as file:
-            file.setparams((2, 2, 8000, 0, "NONE", ""))
-            file.writeframes(
-                np.resize((recording * 32767).clip(-32767, 32767).astype(np.int16), (minutes * 480_000, 2))
-            )
-        for kind, folder in (("trained", model.folder.path), ("built", built.folder.path)):
-            cost = earwise_command("predict", folder, path, "--speakers", "agent,caller", "--json")
-            report(
-                f"A raw stereo call of {minutes} minutes, {kind}",
-                f"{cost}, {60 * minutes / cost.seconds:.0f} times real time",
-            )
-    live, turn = model.open(), recording[: 3 * 8000, 0] + recording[80_000 : 80_000 + 3 * 8000, 1]
+        report(name, f"{seconds / best_seconds(run, 1):.0f} seconds of speech a second")
+    live, stereo = model.open(), on_one_clock(tests[0])[0]
+    turn = stereo[5 * SAMPLE_RATE : 8 * SAMPLE_RATE].sum(axis=1)
     blocks = [
-        best_seconds(lambda: [live.add(turn, 8000, speaker="agent") for _ in range(100)], 1)
+        best_seconds(lambda: [live.add(turn, SAMPLE_RATE, speaker="agent") for _ in range(100)], 1)
         for _ in range(12)
     ]
     report("A live turn of 3 s", f"{10 * blocks[0]:.1f} ms at first, {10 * blocks[-1]:.1f} ms after an hour")
 
 
+def long_calls(model: earwise.ConversationModel, name: str, options: argparse.Namespace) -> None:
+    """`earwise predict` on the calls end to end, and over again, as one 8 kHz stereo file."""
+    calls = sources.read([options.data / "harper-valley"]).calls
+    recording = np.concatenate([resample_poly(on_one_clock(call)[0], 1, 2) for call in calls])
+    samples, path = (recording * 32767).clip(-32767, 32767).astype(np.int16), options.work / "long.wav"
+    for minutes in options.minutes:
+        wavfile.write(path, 8000, np.resize(samples, (minutes * 60 * 8000, 2)))
+        before = os.times()
+        cost = earwise_command("predict", model.folder.path, path, "--speakers", ",".join(ROLES), "--json")
+        after = os.times()
+        seconds = after.children_user + after.children_system - before.children_user - before.children_system
+        figures = f"{cost.peak_bytes / 1e6:.0f} MB, {60 * minutes / seconds:.0f} times real time"
+        report(f"{name}, a call of {minutes} minutes", figures)
+
+
+def long_trained(options: argparse.Namespace) -> None:
+    long_calls(default_model(options), "Trained", options)
+
+
+def long_built(options: argparse.Namespace) -> None:
+    long_calls(earwise.build(ACTS, options.work / "built"), "Built", options)
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=3)
-    main(parser, [harper_valley, bank_dialogs, text_encoders, speed])
+    parser.add_argument("--members", type=int, help="the networks that a model of Harper Valley averages")
+    parser.add_argument("--minutes", type=int, nargs="+", default=[18, 180], help="of the long calls")
+    main(parser, [harper_valley, bank_dialogs, text_encoders, training_cost, speed, long_trained, long_built])
