@@ -94,11 +94,10 @@ def taught(options: argparse.Namespace) -> None:
     for fold in range(FOLDS):
         others = [path for number, path in enumerate(paths) if number % FOLDS != fold]
         config = {"conversation": {"trial": False, "members": options.members}}
-        score(
-            earwise.train([ACTS, *others], options.work / "taught", config=config), calls[fold::FOLDS], flags
-        )
+        model = earwise.train([ACTS, *others], options.work / f"taught-{fold}", config=config)
+        score(model, calls[fold::FOLDS], flags)
     report_all("Taught", flags)
-    interruptions(earwise.load(options.work / "taught"), "Taught", options)
+    interruptions(model, "Taught", options)
 
 
 def no_reason(options: argparse.Namespace) -> None:
