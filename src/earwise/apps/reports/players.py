@@ -115,7 +115,7 @@ def _mixed(pieces: list[tuple[float, np.ndarray]], sound: Sound) -> np.ndarray:
     origin = sound.start or 0
     for start, end in sound.silenced:
         mix[position(start - origin - MARGIN_SECONDS) : position(end - origin + MARGIN_SECONDS)] = 0
-    mix /= max(mix.max(), -mix.min(), 1)
+    mix /= max(float(mix.max()), -float(mix.min()), 1.0)
     return mix
 
 
