@@ -33,12 +33,12 @@ def other_sounds(options: argparse.Namespace) -> None:
 
 
 def languages(options: argparse.Namespace) -> None:
-    """Synthetic voices. A clip's truth is what its text means in the home, which must be one thing."""
+    """Synthetic voices. A clip's truth is what its text means in the home, if anything."""
     for language in LANGUAGES:
         model, clips = model_of(options, f"home-{language}", HERE / "homes" / f"{language}.yaml"), []
         with (options.data / "languages" / f"{language}.csv").open(encoding="utf-8") as file:
             for row in csv.DictReader(file):
-                [truth] = model.phrasebook.meanings(row["text"])
+                [truth] = model.phrasebook.meanings(row["text"]) or [None]
                 clips.append((read(options.data / "languages" / row["path"]), truth))
         score(language, model, clips)
 

@@ -33,7 +33,6 @@ NEAR_MISSES = [
     "are the kitchen lights on",
     "set the bathroom lights to red",
     "set the bedroom lights to green",
-    "set a timer for fifty minutes",
     "set a timer for forty minutes",
     "set a timer for twenty five minutes",
     "stop the five minute timer",
@@ -42,6 +41,7 @@ NEAR_MISSES = [
     "turn on the kitchen lights tomorrow",
     "lock the front door and turn off the office lights",
 ]
+OTHER_VOICE = "en_US-ljspeech-medium"
 LOCK, TIMER = "lock the front door", "set a timer for fifteen minutes"
 
 
@@ -65,6 +65,12 @@ def test_a_near_miss_is_rejected(model, text):
     assert not model.predict(say_clearly(text), RATE).understood
 
 
+def test_fifty_is_not_taken_for_fifteen(model):
+    """The usual voice says the two almost alike."""
+    assert not model.predict(say_clearly("set a timer for fifty minutes", OTHER_VOICE), RATE).understood
+    assert model.predict(say_clearly(TIMER, OTHER_VOICE), RATE).slots == {"minutes": 15}
+
+
 @pytest.mark.parametrize("pause", [0.2, 3])
 @pytest.mark.parametrize("other", [TIMER, "my uncle keeps bees", "don't"])
 def test_a_clip_is_not_answered_by_a_part_of_it(model, other, pause):
@@ -81,7 +87,7 @@ def test_a_stream_gives_both_of_two_commands(model, pause):
 @pytest.mark.parametrize("pause", [0.3, 1.4])
 @pytest.mark.parametrize("negation", ["don't", "do not"])
 def test_a_pause_does_not_free_a_command_from_its_negation(model, negation, pause):
-    speech = say_clearly(negation, "en_US-ljspeech-medium")  # The usual voice garbles a word said alone.
+    speech = say_clearly(negation, OTHER_VOICE)  # The usual voice garbles a word said alone.
     found = list(model.stream().listen([spaced(1, speech, pause, say_clearly(LOCK), 3)]))
     assert intents(found) == [None]
 

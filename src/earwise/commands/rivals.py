@@ -6,11 +6,13 @@ It must not forgive these, so their probability counts as that of a rival meanin
 
 import math
 from collections import defaultdict
+from collections.abc import Iterable
 from functools import cached_property, lru_cache
 from os.path import commonprefix
 
 import numpy as np
 
+from earwise.core.labels import Value
 from earwise.core.settings import primary
 from earwise.engine.recognisers.interface import Decoding
 from earwise.engine.recognisers.vocabulary import Tokens, Vocabulary
@@ -42,6 +44,22 @@ class Rivals:
             for offset, rivals in forks_by_spelling.get(spelling, {}).items():
                 row, token = rows[start + offset], tokens[start + offset]
                 share *= 1 - np.exp(row[rivals[rivals != token]]).sum()
+        return math.log(max(share, LEAST_SHARE))
+
+    def log_share_of_values(self, values: Iterable[Value], tokens: Tokens, rows: list[np.ndarray]) -> float:
+        """The log-probability that no unlisted word was said for a value: "bathroom" for "bedroom".
+
+        Only a value that is one token counts, since the recogniser surely knows how to write that. Right
+        values are misheard at times, though seldom with confidence, so the probability is squared.
+        """
+        share, words = 1.0, {spell(value).strip() for value in values if isinstance(value, str)}
+        for word in filter(str.isalpha, words if self._vocabulary.is_open else ()):
+            lower_case = next(iter(self._spellings(word)), ())
+            for token, row in zip(tokens, rows, strict=True):
+                if len(lower_case) == 1 and (token,) in self._spellings(word):
+                    heard = spell(self._vocabulary.text((int(row.argmax()),))).strip()
+                    if not (word.startswith(heard) or heard.startswith(word)):
+                        share *= 1 - math.exp(2 * row.max())
         return math.log(max(share, LEAST_SHARE))
 
     def log_share_of_start(self, decoding: Decoding, first_token: int) -> float:

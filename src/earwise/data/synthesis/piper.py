@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 import onnx
 from onnx import helper
-from piper.phoneme_ids import phonemes_to_ids
-from piper.phonemize_espeak import EspeakPhonemizer
+from piper_tts.phoneme_ids import phonemes_to_ids
+from piper_tts.phonemize_espeak import EspeakPhonemizer
 
 from earwise.audio import decoding
 from earwise.core import hub
