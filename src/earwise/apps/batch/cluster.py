@@ -24,7 +24,7 @@ def on_cluster(model: Model, jobs: Sequence[Job], address: str, threads: int) ->
     with needs_extra("ray"):
         import ray  # It reads these variables now.
     options: dict[str, Any] = {"include_dashboard": False} if address == "local" else {}
-    # With no dashboard, that process only gathers usage statistics. Even when they are turned off, it calls
+    # With no dashboard, Ray's API server only gathers usage statistics. Even when they are off, it calls
     # the metadata services of cloud providers, and no option stops it.
     ray._private.node.Node.start_api_server = lambda *_, **__: None  # type: ignore[method-assign]
     try:
