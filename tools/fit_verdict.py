@@ -31,6 +31,9 @@ KINDS = {
     "whisper": ("default", {"encoder": {"name": "openai/whisper-tiny"}}, 0.4),
     "parakeet": ("accurate", {}, 0.12),
 }
+# In murmur every token is poor and none stands out, so a common phrase would pass. The trials have few of
+# those, so this is set and not fitted.
+LOG_PROB_THRESHOLDS = {"adapted-whisper": -1.6}
 SYNTHETIC, NOISY_SHARE = 600, 0.35
 TRIALS = ("right", "right", "changed", "changed or cut", "other")
 TRIAL_WEIGHTS = {"other": 4, "household": 4}  # A microphone hears far more of these than of commands.
@@ -148,6 +151,7 @@ def main(data, kinds):
     for kind in kinds:
         chosen = [clip for number, clip in enumerate(spoken) if generator(number).random() < KINDS[kind][2]]
         fitted[kind] = fit(outcomes(model_of(kind), chosen))
+        fitted[kind]["log_prob_threshold"] = LOG_PROB_THRESHOLDS.get(kind)
         verdict.FITTED.write_text(json.dumps(fitted, indent=2) + "\n")
 
 

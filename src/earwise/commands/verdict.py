@@ -10,7 +10,7 @@ import numpy as np
 from earwise.engine.description import RecogniserLayout, Verdict, WhisperLayout
 
 FITTED = Path(__file__).with_name("verdicts.json")  # tools/fit_verdict.py makes it.
-MOST_SLOT_LOG_ODDS = 4
+MOST_SLOT_LOG_ODDS, SHORTFALL_WEIGHT = 4, 3
 
 
 @dataclass(frozen=True)
@@ -70,4 +70,6 @@ def confidence(verdict: Verdict | None, evidence: Evidence) -> float:
         # The slot decoders learn from synthetic voices, so they can be far too sure of a real one.
         log_odds = verdict.slot_weight * np.clip(log_odds, -MOST_SLOT_LOG_ODDS, MOST_SLOT_LOG_ODDS)
         log_odds += verdict.bias + sum(weight * values[name] for name, weight in verdict.weights.items())
+        if verdict.log_prob_threshold is not None:
+            log_odds -= SHORTFALL_WEIGHT * max(verdict.log_prob_threshold - values["mean_log_prob"], 0)
     return float(0.5 + 0.5 * np.tanh(log_odds / 2))

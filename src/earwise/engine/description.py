@@ -62,6 +62,7 @@ class Verdict(BaseModel):
 
     bias: float
     weights: dict[str, float]  # by the name of the feature
+    log_prob_threshold: float | None = None  # A sentence whose mean is under this loses confidence fast.
     slot_weight: float = 0.4  # of the slot decoders' log-odds, in a trained model
 
 
