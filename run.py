@@ -75,8 +75,9 @@ def set_up(purpose: str) -> None:
         return
     duration = "a few minutes" if EXTRAS[purpose] else "about a minute"
     print(f"Installing Earwise into .venv. This takes {duration}, once.", file=sys.stderr)
-    is_current = any(ENVIRONMENT.glob("lib/python{}.{}".format(*sys.version_info))) or os.name == "nt"
-    venv.create(ENVIRONMENT, clear=not is_current, with_pip=True)  # Another Python's packages are of no use.
+    is_supported = [PYTHON, "-c", f"import sys; sys.exit(sys.version_info[:2] != {sys.version_info[:2]})"]
+    if not PYTHON.exists() or subprocess.call(is_supported):
+        venv.create(ENVIRONMENT, clear=True, with_pip=True)  # Another Python's packages are of no use.
     python("-m", "pip", "install", "--quiet", "--editable", f".{EXTRAS[purpose]}")
     shutil.copyfile(project, installed)
 

@@ -10,7 +10,7 @@ default:
     training: {epochs: 14, min_steps: 200, batch_size: 4, learning_rate: 0.001, muon_learning_rate: 0.003}
 
 fast:
-  summary: No second pass. It is faster and under half the size, and rejects more commands in noise.
+  summary: No recogniser. It is faster and far smaller, and takes many more near misses for commands.
   commands:
     second_pass: 0
 
