@@ -28,7 +28,8 @@ def test_writers_at_once_leave_a_whole_model_and_readers_always_get_one(tmp_path
             opened = folder.Folder(tmp_path)
             assert all(opened.read(role) is not None for role in opened.description.files)
     assert not any(saving.exception() for saving in saves)
-    files = earwise.load(tmp_path).folder.description.files.values()
+    earwise.load(tmp_path)  # A migrated model has other files in memory than in its folder.
+    files = folder.Folder(tmp_path).description.files.values()
     assert {path.name for path in tmp_path.iterdir()} - {folder.LOCK} == {folder.DESCRIPTION, *files}
 
 
