@@ -180,8 +180,8 @@ def _name(job: Job) -> str:
 
 def _version(job: Job) -> str:
     """Changes with all that the result depends on, and not with the current folder or a table's labels."""
-    turns = job.turns and [
+    turns = [
         (t.start, t.end, t.speaker, t.channel, t.text, t.audio and os.path.abspath(str(t.audio)))  # noqa: PTH100
-        for t in job.turns
+        for t in job.turns or ()
     ]
     return f"{stable_hash(job.stamps(), job.speakers, turns):x}"
