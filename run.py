@@ -75,8 +75,8 @@ def set_up(purpose: str) -> None:
         return
     duration = "a few minutes" if EXTRAS[purpose] else "about a minute"
     print(f"Installing Earwise into .venv. This takes {duration}, once.", file=sys.stderr)
-    is_supported = [PYTHON, "-c", f"import sys; sys.exit(sys.version_info[:2] != {sys.version_info[:2]})"]
-    if not PYTHON.exists() or subprocess.call(is_supported):
+    check_version = [PYTHON, "-c", f"import sys; sys.exit(sys.version_info[:2] != {sys.version_info[:2]})"]
+    if not PYTHON.exists() or subprocess.call(check_version):
         venv.create(ENVIRONMENT, clear=True, with_pip=True)  # Another Python's packages are of no use.
     python("-m", "pip", "install", "--quiet", "--editable", f".{EXTRAS[purpose]}")
     shutil.copyfile(project, installed)

@@ -20,7 +20,8 @@ from earwise.grammar.near_misses import negating_words, opposites
 from earwise.grammar.numbers import spoken_forms
 from earwise.grammar.spelling import LARGEST_IN_DIGITS, spell
 
-WORDS_KEPT, LEAST_SHARE = 5_000, 1e-6
+WORDS_KEPT = 5_000
+LEAST_SHARE = 1e-6  # so that its logarithm is finite
 LIKELY_START = 0.03  # the least probability of a token that is tried before the sentence
 
 Forks = dict[int, np.ndarray]  # by a position in a word's tokens: those with which rivals part from it there
@@ -32,7 +33,9 @@ class Rivals:
         self._forks = lru_cache(WORDS_KEPT)(self._find_forks)
         self._spellings = lru_cache(WORDS_KEPT)(self._find_spellings)
 
-    def log_share(self, text: str, tokens: Tokens, rows: list[np.ndarray], is_judged: np.ndarray) -> float:
+    def log_share_of_words(
+        self, text: str, tokens: Tokens, rows: list[np.ndarray], is_judged: np.ndarray
+    ) -> float:
         """The log-probability that no word is a rival. `rows` are the log-probabilities before each token."""
         forks_by_spelling = {
             spelling: forks for word in spell(text).split() for spelling, forks in self._forks(word).items()
@@ -52,14 +55,17 @@ class Rivals:
         Only a value that is one token counts, since the recogniser surely knows how to write that. Right
         values are misheard at times, though seldom with confidence, so the probability is squared.
         """
+        if not self._vocabulary.is_open:
+            return 0.0
         share, words = 1.0, {spell(value).strip() for value in values if isinstance(value, str)}
-        for word in filter(str.isalpha, words if self._vocabulary.is_open else ()):
-            lower_case = next(iter(self._spellings(word)), ())
-            for token, row in zip(tokens, rows, strict=True):
-                if len(lower_case) == 1 and (token,) in self._spellings(word):
-                    heard = spell(self._vocabulary.text((int(row.argmax()),))).strip()
-                    if not (word.startswith(heard) or heard.startswith(word)):
-                        share *= 1 - math.exp(2 * row.max())
+        for word in filter(str.isalpha, words):
+            spellings = self._spellings(word)  # The first is in lower case.
+            if not spellings or len(spellings[0]) > 1:
+                continue
+            for row in (row for token, row in zip(tokens, rows, strict=True) if (token,) in spellings):
+                heard = spell(self._vocabulary.text((int(row.argmax()),))).strip()
+                if not (word.startswith(heard) or heard.startswith(word)):
+                    share *= 1 - math.exp(2 * row.max())
         return math.log(max(share, LEAST_SHARE))
 
     def log_share_of_start(self, decoding: Decoding, first_token: int) -> float:
@@ -76,7 +82,7 @@ class Rivals:
         return math.log(max(1 - chance, LEAST_SHARE))
 
     def _find_forks(self, word: str) -> dict[Tokens, Forks]:
-        """For each way to write the word."""
+        """For each way to write the word, the tokens at which its rivals would part from it."""
         words = [*negating_words(self._language), *opposites(word, self._language)]
         if number := self._numbers.get(word):
             words += [other for other, start in self._numbers.items() if start != number]
@@ -87,7 +93,8 @@ class Rivals:
             for rival in rivals:
                 shared = len(commonprefix([spelling, rival]))
                 # A piece that starts this word in another case, too, is no sign of a rival.
-                if shared < len(rival) and all(own[: shared + 1] != rival[: shared + 1] for own in spellings):
+                is_same_word = any(variant[: shared + 1] == rival[: shared + 1] for variant in spellings)
+                if shared < len(rival) and not is_same_word:
                     forks[shared].add(rival[shared])
             found[spelling] = {offset: np.array(list(tokens)) for offset, tokens in forks.items()}
         return found

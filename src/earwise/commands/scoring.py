@@ -25,7 +25,8 @@ from earwise.grammar.phrasebook import Phrasebook
 RANKED = 4  # meanings
 INTENT_SETS_KEPT = 256
 # A narrow search is enough if its answer is sure. The wide one then reuses what the recogniser has computed.
-SEARCHES, SURE = (SearchOptions(beam_size=2, beam_margin=3), SearchOptions()), 0.85
+SEARCHES = SearchOptions(beam_size=2, beam_margin=3), SearchOptions()
+SURE_CONFIDENCE = 0.85
 
 
 @dataclass(frozen=True)
@@ -120,7 +121,7 @@ class Scorer:
         for options in SEARCHES:
             sentences = Search(self._tokens, decoding, prior, options).run(self._start(intents), draft)
             candidates = self._judged(sentences, decoding, scores)
-            if candidates and candidates[0].confidence >= SURE:
+            if candidates and candidates[0].confidence >= SURE_CONFIDENCE:
                 break
         return candidates
 
@@ -167,7 +168,7 @@ class Scorer:
         for start, end in sentence.reading.free_spans:
             ends = np.array([len(vocabulary.text(tokens[: length + 1])) for length in range(len(tokens) - 1)])
             is_judged[:-1] &= (ends <= start) | (ends > end)
-        unrivalled = self._rivals.log_share(sentence.reading.text, tokens, rows, is_judged)
+        unrivalled = self._rivals.log_share_of_words(sentence.reading.text, tokens, rows, is_judged)
         unrivalled += self._rivals.log_share_of_values(sentence.reading.meaning.slots.values(), tokens, rows)
         if is_judged[0]:
             unrivalled += self._rivals.log_share_of_start(decoding, tokens[0])

@@ -10,7 +10,8 @@ import numpy as np
 from earwise.engine.description import RecogniserLayout, Verdict, WhisperLayout
 
 FITTED = Path(__file__).with_name("verdicts.json")  # tools/fit_verdict.py makes it.
-MOST_SLOT_LOG_ODDS, SHORTFALL_WEIGHT = 4, 3
+MOST_SLOT_LOG_ODDS = 4
+SHORTFALL_WEIGHT = 3  # in log-odds, for each unit by which the mean log-probability is under its threshold
 
 
 @dataclass(frozen=True)

@@ -35,7 +35,7 @@ def negating_words(language: str) -> list[str]:
 
 
 def has_negation(text: str, language: str) -> bool:
-    """Said alone, "don't" is often written as "don"."""
+    """Whether any word negates. "Don" counts too, since "don't" said alone is often transcribed so."""
     negations = {form for word in negating_words(language) for form in (word, word.removesuffix("'t"))}
     return not negations.isdisjoint(spell(text).split())
 
