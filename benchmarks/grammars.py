@@ -171,7 +171,7 @@ def accents(options: argparse.Namespace) -> None:
 
 
 def written_near_misses(options: argparse.Namespace) -> None:
-    """In the synthetic voice that no model or adapter learns from."""
+    """In the synthetic voice that no network learns from. The verdict is fitted on some clips of it."""
     by_kind = yaml.safe_load((HERE / "workshop-sentences.yaml").read_text())
     model, cast = model_of(options, "workshop", HERE / "workshop.yaml"), Cast.for_scoring("en", Synthesis())
     accepted = defaultdict(list)

@@ -17,7 +17,7 @@ EXAMPLE = HERE.parent / "examples" / "home-assistant" / "home.yaml"
 
 
 def english(options: argparse.Namespace) -> None:
-    """In the synthetic voice that no model or adapter learns from."""
+    """In the synthetic voice that no network learns from. The verdict is fitted on some clips of it."""
     model, cast = model_of(options, "home-en", EXAMPLE), Cast.for_scoring("en", Synthesis())
     truths = {}
     for kind, texts in yaml.safe_load((HERE / "homes" / "en-sentences.yaml").read_text()).items():
