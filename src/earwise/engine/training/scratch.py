@@ -2,12 +2,14 @@
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 from torch.nn.utils import rnn
 
 from earwise.core.settings import Block, Blocks
 from earwise.engine.training.conformer import ConformerBlock, mean_pool, stack_frames
 
 VARIANCE_FLOOR = 0.01
+LSTM_WEIGHTS = "weight_ih", "weight_hh", "bias_ih", "bias_hh"
 
 
 class ConformerEncoder(nn.Module):
@@ -56,10 +58,32 @@ class LstmEncoder(nn.Module):
         frames, mask = stack_frames(self.norm(cmvn(frames, mask)), mask, 2)
         if mask is None:
             return self._as_onnx(frames) if torch.onnx.is_in_onnx_export() else self.lstm(frames)[0], None
+        if frames.is_cpu:
+            return self._unpacked(frames, mask), mask
         packed = rnn.pack_padded_sequence(
             frames, mask.sum(dim=1).cpu(), batch_first=True, enforce_sorted=False
         )
         return rnn.pad_packed_sequence(self.lstm(packed)[0], True, total_length=mask.shape[1])[0], mask
+
+    def _unpacked(self, frames: Tensor, mask: Tensor) -> Tensor:
+        """Runs each direction apart, with the padding last, because packed sequences have no fast CPU kernel."""
+        steps, lstm = torch.arange(mask.shape[1]), self.lstm
+        reversed_steps = torch.where(mask, mask.sum(dim=1, keepdim=True) - 1 - steps, steps)[..., None]
+        start = [frames.new_zeros(1, len(frames), lstm.hidden_size)] * 2
+
+        def reverse(x: Tensor) -> Tensor:
+            return x.gather(1, reversed_steps.expand_as(x))
+
+        def run(x: Tensor, suffix: str) -> Tensor:
+            weights = [lstm.get_parameter(name + suffix) for name in LSTM_WEIGHTS]
+            options = {"has_biases": True, "num_layers": 1, "dropout": 0, "bidirectional": False}
+            return torch.lstm(x, start, weights, train=self.training, batch_first=True, **options)[0]
+
+        for layer in range(lstm.num_layers):
+            frames = F.dropout(frames, lstm.dropout, self.training and layer > 0)
+            backward = reverse(run(reverse(frames), f"_l{layer}_reverse"))
+            frames = torch.cat([run(frames, f"_l{layer}"), backward], dim=2)
+        return frames
 
     def _as_onnx(self, frames: Tensor) -> Tensor:
         """PyTorch's exporter would unroll the LSTM for one length, so this names ONNX's own operation."""
@@ -71,9 +95,7 @@ class LstmEncoder(nn.Module):
 
         size = self.lstm.hidden_size
         for layer in range(self.lstm.num_layers):
-            w, r, *b = (
-                weights(f"{name}_l{layer}") for name in ("weight_ih", "weight_hh", "bias_ih", "bias_hh")
-            )
+            w, r, *b = (weights(f"{name}_l{layer}") for name in LSTM_WEIGHTS)
             frames = torch.onnx.ops.symbolic(
                 "LSTM",
                 (frames.transpose(0, 1), w, r, torch.cat(b, dim=1)),
