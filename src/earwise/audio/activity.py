@@ -11,7 +11,6 @@ from earwise.audio.features import FRAME_RATE, HOP_SAMPLES, WINDOW_SAMPLES, powe
 REVISION = 1  # Raise it with any change to trimming or to the detector, so that frames are made again.
 SILENT_PEAK = 1e-4  # -80 dB of full scale: the last bits of 16-bit audio
 MARGIN_BLOCKS = 7  # 0.22 s, for the weak sounds at either end of speech
-LIKELY_SPEECH = 3.0  # in log-odds
 NEAR_BLOCKS = round(1.2 * BLOCK_RATE)
 LOUD_DB = 15  # Where no speech is found, what lies within this of the loudest block is kept,
 MOST_LOUD_BLOCKS = round(8 * BLOCK_RATE)  # up to this length, with the margins.
@@ -47,7 +46,7 @@ def trim(samples: np.ndarray) -> np.ndarray:
 
 def _near_likely_speech(found: list[spans.Span]) -> list[spans.Span]:
     """A doubtful span beside likely speech may be a soft word. Far from it, it is the background."""
-    likely = [span for span in found if span.peak >= LIKELY_SPEECH] or found
+    likely = [span for span in found if span.peak >= spans.LIKELY_SPEECH] or found
     return [
         span
         for span in found

@@ -6,6 +6,7 @@ import numpy as np
 
 THRESHOLD = -0.5  # Blocks in a row with higher log-odds are a run.
 MIN_EVIDENCE = 4.0  # A run is speech, from its first block, once its excesses over THRESHOLD sum to this.
+LIKELY_SPEECH = 3.0  # A run that stays under these log-odds may be a soft word, or a clatter.
 
 
 @dataclass
@@ -16,6 +17,7 @@ class Span:
     end: int
     peak: float  # its highest score
     gap: range = range(0)  # its longest pause
+    likely_end: int | None = None  # of its last run that is likely speech
 
 
 class Tracker:
@@ -23,19 +25,21 @@ class Tracker:
 
     def __init__(self) -> None:
         self.span: Span | None = None
-        self._run_blocks, self._evidence = 0, 0.0
+        self._run_blocks, self._run_peak, self._evidence = 0, THRESHOLD, 0.0
 
     def step(self, block: int, score: float) -> None:
         if score <= THRESHOLD:
-            self._run_blocks, self._evidence = 0, 0.0
+            self._run_blocks, self._run_peak, self._evidence = 0, THRESHOLD, 0.0
             return
-        self._run_blocks += 1
+        self._run_blocks, self._run_peak = self._run_blocks + 1, max(self._run_peak, score)
         self._evidence += score - THRESHOLD
         if self._evidence >= MIN_EVIDENCE:
             start = block + 1 - self._run_blocks
             self.span = self.span or Span(start, start, score)
             self.span.gap = max(self.span.gap, range(self.span.end, start), key=len)
             self.span.end, self.span.peak = block + 1, max(self.span.peak, score)
+            if self._run_peak >= LIKELY_SPEECH:
+                self.span.likely_end = self.span.end
 
     def take(self) -> Span | None:
         span, self.span = self.span, None

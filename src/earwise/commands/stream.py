@@ -5,6 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
+from earwise.audio.activity import MARGIN_BLOCKS
 from earwise.audio.decoding import SAMPLE_RATE
 from earwise.audio.detector import BLOCK_RATE
 from earwise.audio.spans import Span
@@ -67,6 +68,11 @@ class CommandStream(Stream[Heard]):
     def reset(self) -> None:
         super().reset()
         self._held = None
+
+    def _is_over(self, span: Span) -> bool:
+        """A clatter does not restart the pause. It would delay the answer, and join the next command."""
+        is_quiet = self._scored - span.end >= min(self._pause, 2 * MARGIN_BLOCKS)
+        return is_quiet and self._scored - (span.likely_end or span.end) >= self._pause
 
     def _paused(self, span: Span) -> list[Heard]:
         """A sentence that the grammar cannot continue needs no long pause to show that it is over."""

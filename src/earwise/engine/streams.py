@@ -146,7 +146,7 @@ class Stream[Result](ABC):
             tracker.step(scored - 1, -np.inf if is_echo else scores[track])
             if not (span := tracker.span):
                 yield from self._quiet()
-            elif scored - span.end >= self._pause or scored - span.start >= self._longest:
+            elif self._is_over(span) or scored - span.start >= self._longest:
                 tracker.take()
                 yield from self._ended(track, span, is_final=False)
             elif early := self._paused(span):
@@ -169,6 +169,9 @@ class Stream[Result](ABC):
 
     @abstractmethod
     def _ended(self, track: int, span: Span, is_final: bool) -> list[Result]: ...
+
+    def _is_over(self, span: Span) -> bool:
+        return self._scored - span.end >= self._pause
 
     def _paused(self, span: Span) -> list[Result]:
         """Called for each block of a span before its pause is over. A result ends the span."""

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from earwise.audio import activity, detector
+from earwise.audio.spans import LIKELY_SPEECH
 from earwise.core.labels import letters
 from earwise.core.settings import Settings, primary
 from earwise.engine.description import (
@@ -134,4 +135,4 @@ def _holds_speech(samples: np.ndarray) -> bool:
     if len(samples) < detector.BLOCK_SAMPLES:
         return False
     scores = detector.scores_of(detector.spectra(samples)[None], is_one_clip=True)
-    return bool(scores.max() >= activity.LIKELY_SPEECH)
+    return bool(scores.max() >= LIKELY_SPEECH)
