@@ -34,7 +34,8 @@ KINDS = {
 # In murmur every token is poor and none stands out, so a common phrase would pass. The trials have few of
 # those, so this is set and not fitted.
 LOG_PROB_THRESHOLDS = {"adapted-whisper": -1.6}
-SYNTHETIC, NOISY_SHARE = 600, 0.35
+SYNTHETIC, NOISY_SHARE, UNLISTED_SHARE = 600, 0.35, 0.8
+OTHER_LENGTH_SHARE = 0.25  # of trials in which a short sound meets long sentences, or talk meets single words
 TRIALS = ("right", "right", "changed", "changed or cut", "other")
 TRIAL_WEIGHTS = {"other": 4, "household": 4}  # A microphone hears far more of these than of commands.
 NUMBER_WORDS = {"oh", *(spoken_forms(number, "en")[0] for number in [*range(20), *range(20, 100, 10)])}
@@ -57,26 +58,32 @@ def clips(data):
 
 
 def spoiled(words, kind, near, rng):
-    """The words as the grammar has them."""
+    """The words as the grammar has them, and the place of any word that was changed."""
     place = one_of([index for index, word in enumerate(words) if word not in ARTICLES] or [0], rng)
     how, count = rng.random() * (1 if kind == "changed or cut" else 0.45), int(rng.integers(1, 4))
     if how < 0.45 or len(words) < 2:
         other = near.sounding_like(words[place], rng) if rng.random() < 0.6 else one_of(near.words, rng)
-        return [*words[:place], other, *words[place + 1 :]]
+        return [*words[:place], other, *words[place + 1 :]], place
     if how < 0.55:  # The grammar has a word twice.
-        return [*words[: place + 1], *words[place:]]
+        return [*words[: place + 1], *words[place:]], None
     if how < 0.88:  # The speaker says more than the grammar has, as in "don't ..." or "... no wait".
         count = min(count, len(words) - 1)
-        return one_of([words[count:], words[:-count], words[:place] + words[place + 1 :]], rng)
-    return [*words[: place + 1], one_of(near.words, rng), *words[place + 1 :]]
+        return one_of([words[count:], words[:-count], words[:place] + words[place + 1 :]], rng), None
+    return [*words[: place + 1], one_of(near.words, rng), *words[place + 1 :]], None
 
 
-def grammar_around(words, others, near, is_number, rng):
-    """The sentence, in which a word or two come from lists, among other sentences of about its length."""
+def grammar_around(words, others, near, is_number, rng, changed=None):
+    """The sentence, in which a word or two come from lists, among other sentences of about its length.
+
+    Where a sentence has lists, its `changed` word is mostly from one, since people name unlisted values.
+    """
 
     def template(intent, sentence):
         items = [tree.Text(f" {word} ") for word in sentence]
-        for index in rng.permutation(len(items))[: rng.integers(3) * (len(items) > 1)]:
+        places = rng.permutation(len(items)).tolist()
+        if sentence is words and changed is not None and rng.random() < UNLISTED_SHARE:
+            places.sort(key=lambda place: place != changed)
+        for index in places[: rng.integers(3) * (len(items) > 1)]:
             values = {sentence[index], *(one_of(near.words, rng) for _ in range(rng.integers(1, 8)))}
             entries = tuple(tree.Entry(value, tree.Text(f" {value} ")) for value in sorted(values))
             items[index] = tree.Blank(f"slot{index}", entries, f"{intent} {index}")
@@ -103,9 +110,13 @@ def trials(spoken):
         rng = generator("verdict trial", number)
         for kind in rng.permutation(TRIALS)[:3] if words else ["household"] * 6:
             if kind in ("other", "household"):
-                listed = one_of([other for other in sentences if (len(other) < 3) == (len(words) < 3)], rng)
+                is_short = (len(words) < 3) != (rng.random() < OTHER_LENGTH_SHARE)
+                listed, changed = (
+                    one_of([other for other in sentences if (len(other) < 3) == is_short], rng),
+                    None,
+                )
             else:
-                listed = words if kind == "right" else spoiled(words, kind, near, rng)
+                listed, changed = (words, None) if kind == "right" else spoiled(words, kind, near, rng)
             is_number = set(words) <= NUMBER_WORDS if words else rng.random() < 0.3
             if is_number and kind != "right":
                 listed = ["one"] * one_of(
@@ -114,7 +125,7 @@ def trials(spoken):
                     else range(1, 7),
                     rng,
                 )
-            yield str(kind), words, speech, grammar_around(listed, sentences, near, is_number, rng)
+            yield str(kind), words, speech, grammar_around(listed, sentences, near, is_number, rng, changed)
 
 
 def letters(text):

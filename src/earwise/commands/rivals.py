@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from functools import cached_property, lru_cache
 from os.path import commonprefix
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,9 +23,17 @@ from earwise.grammar.spelling import LARGEST_IN_DIGITS, spell
 
 WORDS_KEPT = 5_000
 LEAST_SHARE = 1e-6  # so that its logarithm is finite
-LIKELY_START = 0.03  # the least probability of a token that is tried before the sentence
+LIKELY = 0.03  # the least probability of a token after which the recogniser is asked to go on
 
-Forks = dict[int, np.ndarray]  # by a position in a word's tokens: those with which rivals part from it there
+
+class Fork(NamedTuple):
+    """Where rivals part from a word."""
+
+    tokens: np.ndarray  # with which they part
+    endings: dict[int, set[Tokens]]  # for each of those, the rest of the rivals
+
+
+Forks = dict[int, Fork]  # by a position in the word's tokens
 
 
 class Rivals:
@@ -34,9 +43,9 @@ class Rivals:
         self._spellings = lru_cache(WORDS_KEPT)(self._find_spellings)
 
     def log_share_of_words(
-        self, text: str, tokens: Tokens, rows: list[np.ndarray], is_judged: np.ndarray
+        self, decoding: Decoding, text: str, tokens: Tokens, is_judged: np.ndarray
     ) -> float:
-        """The log-probability that no word is a rival. `rows` are the log-probabilities before each token."""
+        """The log-probability that no word is a rival."""
         forks_by_spelling = {
             spelling: forks for word in spell(text).split() for spelling, forks in self._forks(word).items()
         }
@@ -44,9 +53,8 @@ class Rivals:
         for start in np.flatnonzero(is_judged).tolist():
             longest_first = (tokens[start:end] for end in range(len(tokens) - 1, start, -1))
             spelling = next((found for found in longest_first if found in forks_by_spelling), ())
-            for offset, rivals in forks_by_spelling.get(spelling, {}).items():
-                row, token = rows[start + offset], tokens[start + offset]
-                share *= 1 - np.exp(row[rivals[rivals != token]]).sum()
+            for offset, fork in forks_by_spelling.get(spelling, {}).items():
+                share *= 1 - _chance_of(fork, decoding, tokens[: start + offset], tokens[start + offset])
         return math.log(max(share, LEAST_SHARE))
 
     def log_share_of_values(self, values: Iterable[Value], tokens: Tokens, rows: list[np.ndarray]) -> float:
@@ -73,12 +81,13 @@ class Rivals:
         [row] = decoding.log_probs([()])
         others = [
             token
-            for token in np.flatnonzero(row + self._vocabulary.suppression > math.log(LIKELY_START)).tolist()
+            for token in np.flatnonzero(row + self._vocabulary.suppression > math.log(LIKELY)).tolist()
             if token not in (first_token, self._vocabulary.end, *self._vocabulary.hesitations)
         ]
         decoding.extend((token,) for token in others)
-        first = np.array([first_token])
-        chance = sum(math.exp(row[token] + decoding.quick_log_probs((token,), first)[0]) for token in others)
+        chance = sum(
+            math.exp(row[token]) * _chance_of_ending(decoding, (token,), (first_token,)) for token in others
+        )
         return math.log(max(1 - chance, LEAST_SHARE))
 
     def _find_forks(self, word: str) -> dict[Tokens, Forks]:
@@ -89,14 +98,16 @@ class Rivals:
         rivals = [spelling for other in words if other != word for spelling in self._spellings(other)]
         spellings, found = self._spellings(word), {}
         for spelling in spellings:
-            forks = defaultdict(set)
+            forks: dict[int, dict[int, set[Tokens]]] = defaultdict(lambda: defaultdict(set))
             for rival in rivals:
                 shared = len(commonprefix([spelling, rival]))
                 # A piece that starts this word in another case, too, is no sign of a rival.
                 is_same_word = any(variant[: shared + 1] == rival[: shared + 1] for variant in spellings)
                 if shared < len(rival) and not is_same_word:
-                    forks[shared].add(rival[shared])
-            found[spelling] = {offset: np.array(list(tokens)) for offset, tokens in forks.items()}
+                    forks[shared][rival[shared]].add(rival[shared + 1 :])
+            found[spelling] = {
+                offset: Fork(np.array(list(ways)), dict(ways)) for offset, ways in forks.items()
+            }
         return found
 
     def _find_spellings(self, word: str) -> list[Tokens]:
@@ -111,3 +122,24 @@ class Rivals:
             forms = [spell(form).split() for form in [*spoken_forms(number, self._language), str(number)]]
             found |= {words[0]: forms[0][0] for words in forms if len(words) == 1}
         return found
+
+
+def _chance_of(fork: Fork, decoding: Decoding, prefix: Tokens, chosen: int) -> float:
+    """That a rival follows the prefix. A likely token is followed up, since "w" need not start "won't"."""
+    [row], tokens = decoding.log_probs([prefix]), fork.tokens[fork.tokens != chosen]
+    chances = np.exp(row[tokens])
+    for index in np.flatnonzero(chances > LIKELY):
+        token = tokens.item(index)
+        endings = [_chance_of_ending(decoding, (*prefix, token), ending) for ending in fork.endings[token]]
+        chances[index] *= min(sum(endings), 1)
+    return float(chances.sum())
+
+
+def _chance_of_ending(decoding: Decoding, prefix: Tokens, ending: Tokens) -> float:
+    chance = 1.0
+    for length in range(len(ending)):
+        if chance < LIKELY or len(prefix) + length >= decoding.max_tokens:
+            return 0.0
+        decoding.extend([prefix + ending[:length]])
+        chance *= math.exp(decoding.quick_log_probs(prefix + ending[:length], np.array([ending[length]]))[0])
+    return chance

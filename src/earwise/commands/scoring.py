@@ -168,7 +168,7 @@ class Scorer:
         for start, end in sentence.reading.free_spans:
             ends = np.array([len(vocabulary.text(tokens[: length + 1])) for length in range(len(tokens) - 1)])
             is_judged[:-1] &= (ends <= start) | (ends > end)
-        unrivalled = self._rivals.log_share_of_words(sentence.reading.text, tokens, rows, is_judged)
+        unrivalled = self._rivals.log_share_of_words(decoding, sentence.reading.text, tokens, is_judged)
         unrivalled += self._rivals.log_share_of_values(sentence.reading.meaning.slots.values(), tokens, rows)
         if is_judged[0]:
             unrivalled += self._rivals.log_share_of_start(decoding, tokens[0])
