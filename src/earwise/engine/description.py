@@ -47,14 +47,23 @@ class WhisperLayout(BaseModel):
 class ParakeetLayout(BaseModel):
     """What a Parakeet's graphs do not say of themselves."""
 
-    kind: Literal["parakeet"] = "parakeet"
-    graphs: int  # that run one after another
+    graphs: int  # of the encoder, which run one after another
     bands: int
     vocabulary_size: int
-    blank: int  # CTC's token for a frame that adds nothing
+    blank: int  # the token for a frame that adds nothing
 
 
-RecogniserLayout = Annotated[WhisperLayout | ParakeetLayout, Field(discriminator="kind")]
+class CtcLayout(ParakeetLayout):
+    kind: Literal["parakeet"] = "parakeet"
+
+
+class TransducerLayout(ParakeetLayout):
+    kind: Literal["parakeet-tdt"] = "parakeet-tdt"
+    layers: int  # of the prediction network
+    durations: list[int]  # in frames
+
+
+RecogniserLayout = Annotated[WhisperLayout | CtcLayout | TransducerLayout, Field(discriminator="kind")]
 
 
 class Verdict(BaseModel):

@@ -3,7 +3,7 @@
 import safetensors.numpy
 
 from earwise.core.graph import Graph
-from earwise.engine.description import Features, ParakeetLayout, RecogniserLayout, WhisperLayout
+from earwise.engine.description import Features, ParakeetLayout, RecogniserLayout, TransducerLayout, WhisperLayout
 from earwise.engine.folder import Folder
 from earwise.engine.frontend import Frontend
 from earwise.engine.recognisers import parakeet
@@ -23,6 +23,9 @@ def open_recogniser(folder: Folder, layout: RecogniserLayout, shared: Frontend, 
 def _parakeet(folder: Folder, layout: ParakeetLayout, threads: int) -> Recogniser:
     vocabulary = SentencePieces(folder.read("tokenizer.json"), layout.vocabulary_size, layout.blank)
     graphs = [Graph(folder.read(role), threads) for role in parakeet.roles(layout)]
+    if isinstance(layout, TransducerLayout):
+        predictor, joint = (Graph(folder.read(role), threads) for role in ("predictor.onnx", "joint.onnx"))
+        return parakeet.TransducerParakeet(layout, vocabulary, graphs, predictor, joint)
     return parakeet.Parakeet(layout, vocabulary, graphs)
 
 

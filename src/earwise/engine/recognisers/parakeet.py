@@ -1,4 +1,4 @@
-"""Parakeet at run time: one pass over the clip, and then CTC scores any sentence from its frames."""
+"""Parakeet at run time: one pass over the clip, and then its head scores any sentence from the frames."""
 
 from collections.abc import Sequence
 from string import ascii_lowercase
@@ -7,29 +7,50 @@ import numpy as np
 
 from earwise.audio.features import normalised_log_mel
 from earwise.core.graph import Graph
-from earwise.engine.description import ParakeetLayout
+from earwise.engine.description import ParakeetLayout, TransducerLayout
 from earwise.engine.frontend import FEWEST_SAMPLES
 from earwise.engine.recognisers.ctc import CtcDecoding
 from earwise.engine.recognisers.interface import Decoding, Recogniser
+from earwise.engine.recognisers.transducer import TransducerDecoding
 from earwise.engine.recognisers.vocabulary import Vocabulary
 
 
 def roles(layout: ParakeetLayout) -> list[str]:
-    """The names of its graphs in a model folder, in the order in which they run."""
+    """The names of its encoder's graphs in a model folder, in the order in which they run."""
     return [f"recogniser-{letter}.onnx" for letter in ascii_lowercase[: layout.graphs]]
 
 
 class Parakeet(Recogniser):
+    """With a CTC head."""
+
     def __init__(self, layout: ParakeetLayout, vocabulary: Vocabulary, graphs: Sequence[Graph]) -> None:
         self.layout, self.vocabulary, self._graphs = layout, vocabulary, graphs
 
     def start(self, samples: np.ndarray, frames: np.ndarray | None) -> Decoding:
-        return CtcDecoding(self.frame_log_probs(samples), self.layout.blank)
+        return CtcDecoding(self.encode(samples), self.layout.blank)
 
-    def frame_log_probs(self, samples: np.ndarray) -> np.ndarray:
-        """[samples] -> [frames, vocabulary]"""
+    def encode(self, samples: np.ndarray) -> np.ndarray:
+        """[samples] -> [frames, width]. With a CTC head, these are the log-probabilities of the tokens."""
         samples = np.pad(samples, (0, max(FEWEST_SAMPLES - len(samples), 0)))
         x = normalised_log_mel(samples, self.layout.bands)[None]
         for graph in self._graphs:
             x = graph(inputs=x)
         return x[0]
+
+
+class TransducerParakeet(Parakeet):
+    layout: TransducerLayout
+
+    def __init__(
+        self,
+        layout: TransducerLayout,
+        vocabulary: Vocabulary,
+        graphs: Sequence[Graph],
+        predictor: Graph,
+        joint: Graph,
+    ) -> None:
+        super().__init__(layout, vocabulary, graphs)
+        self._predictor, self._joint = predictor, joint
+
+    def start(self, samples: np.ndarray, frames: np.ndarray | None) -> Decoding:
+        return TransducerDecoding(self.encode(samples), self.layout, self._predictor, self._joint)

@@ -1,4 +1,4 @@
-"""Turns a pretrained Parakeet with a CTC head into the files of a model folder."""
+"""Turns a pretrained Parakeet, with a CTC head or a transducer, into the files of a model folder."""
 
 from collections.abc import Iterator, Mapping
 from functools import partial
@@ -11,30 +11,41 @@ from safetensors import safe_open
 from earwise.core import hub
 from earwise.core.errors import SettingsError
 from earwise.core.settings import primary
-from earwise.engine.description import ParakeetLayout
+from earwise.engine.description import CtcLayout, TransducerLayout
 from earwise.engine.recognisers import parakeet, parakeet_graphs
 from earwise.engine.recognisers.checkpoint import Pretrained, cached, compact_tokenizer, read_json
 
-MODEL_TYPE = "parakeet_ctc"
+CTC, TRANSDUCER = MODEL_TYPES = "parakeet_ctc", "parakeet_tdt"
+MULTILINGUAL = "nvidia/parakeet-tdt-0.6b-v3"
+LANGUAGES = frozenset("bg cs da de el en es et fi fr hr hu it lt lv mt nl pl pt ro ru sk sl sv uk".split())
+ENGLISH_VOCABULARY = 1_025  # The multilingual Parakeet has more tokens.
 REVISION = 1  # Raise it with any change to the graphs.
 BLOCKS_PER_GRAPH = 2
 
 
 def recogniser(name: str, language: str, int8: bool) -> Pretrained:
-    if primary(language) != "en":
-        raise SettingsError(f"'{name}' knows only English, and the language is '{language}'.")
     config = read_json(name, "config.json")
+    if primary(language) != "en" and config["vocab_size"] <= ENGLISH_VOCABULARY:
+        raise SettingsError(f"'{name}' knows only English, and the language is '{language}'.")
+    if primary(language) not in LANGUAGES:
+        raise SettingsError(f"'{name}' does not know the language '{language}'. Name a Whisper instead.")
     architecture, path = _architecture(name, config["encoder_config"]), hub.fetch(name, hub.WEIGHTS)
     blocks = range(architecture.blocks)
     parts = [blocks[start : start + BLOCKS_PER_GRAPH] for start in blocks[::BLOCKS_PER_GRAPH]]
-    layout = ParakeetLayout(
-        graphs=len(parts),
-        bands=architecture.bands,
-        vocabulary_size=config["vocab_size"],
-        blank=config["pad_token_id"],
-    )
-    key, weights = (MODEL_TYPE, REVISION, hub.version(path.parent), int8), _LazyWeights(path)
+    sizes = {"graphs": len(parts), "bands": architecture.bands, "vocabulary_size": config["vocab_size"]}
+    key, weights = (config["model_type"], REVISION, hub.version(path.parent), int8), _LazyWeights(path)
     files = {"tokenizer.json": cached((*key, "tokenizer"), partial(compact_tokenizer, name))}
+    layout: CtcLayout | TransducerLayout
+    if config["model_type"] == CTC:
+        layout = CtcLayout(**sizes, blank=config["pad_token_id"])
+    else:
+        layers, durations = config["num_decoder_layers"], config["durations"]
+        layout = TransducerLayout(**sizes, blank=config["blank_token_id"], layers=layers, durations=durations)
+        makers = {
+            "predictor.onnx": partial(parakeet_graphs.predictor, weights, layers, int8),
+            "joint.onnx": partial(parakeet_graphs.joint, weights, layout.vocabulary_size, int8),
+        }
+        files |= {role: cached((*key, role), make) for role, make in makers.items()}
     for role, part in zip(parakeet.roles(layout), parts, strict=True):
         make = partial(parakeet_graphs.part, weights, architecture, part, int8)
         files[role] = cached((*key, part.start, part.stop), make)

@@ -1,4 +1,4 @@
-"""Parakeet, a FastConformer with a CTC head, as a chain of ONNX graphs.
+"""Parakeet, a FastConformer with a CTC head or a transducer, as a chain of ONNX graphs.
 
 Writing or opening a graph takes several times its size in memory, so each holds only a few blocks.
 Weights have the names that Transformers gives them.
@@ -28,7 +28,7 @@ def part(weights: Weights, architecture: Architecture, blocks: range, int8: bool
     """`inputs` [1, time, width] -> the same shape, through these Conformer blocks.
 
     The part with the first block takes features [1, time, bands] instead, and the part with the last gives
-    log-probabilities [1, time, vocabulary].
+    CTC's log-probabilities [1, time, vocabulary], or the frames that a transducer's joint network takes.
     """
     graph, is_first = _Writer(weights, architecture, int8), blocks.start == 0
     x = graph.input("inputs", np.float32, [1, "time", architecture.bands if is_first else architecture.width])
@@ -38,8 +38,44 @@ def part(weights: Weights, architecture: Architecture, blocks: range, int8: bool
     for index in blocks:
         x = graph.block(x, positions, f"encoder.layers.{index}")
     if blocks.stop == architecture.blocks:
-        x = graph.op("LogSoftmax", graph.dense(x, "ctc_head"))
+        is_ctc = "ctc_head.weight" in weights
+        x = graph.op("LogSoftmax", graph.dense(x, "ctc_head")) if is_ctc else graph.dense(x, "encoder_projector")
     return graph.serialise(x)
+
+
+def predictor(weights: Weights, layers: int, int8: bool) -> bytes:
+    """One step of a transducer's LSTM.
+
+    `tokens` [rows], `states` [rows, 2 * layers, width] -> predictions [rows, width] and the new states.
+    """
+    graph, table = GraphBuilder(int8), weights["decoder.embedding.weight"]
+    tokens = graph.input("tokens", np.int64, ["rows"])
+    states = graph.input("states", np.float32, ["rows", 2 * layers, table.shape[1]])
+    x, new_states = graph.op("Gather", table, tokens), []
+    for layer in range(layers):
+        hidden, cell = (graph.op("Gather", states, np.array(2 * layer + n), axis=1) for n in range(2))
+        weight, bias = (
+            [weights[f"decoder.lstm.{kind}_{source}_l{layer}"] for source in ("ih", "hh")]
+            for kind in ("weight", "bias")
+        )
+        gates = graph.linear_for_few_rows(graph.op("Concat", x, hidden, axis=1), np.hstack(weight), np.add(*bias))
+        i, f, g, o = graph.node("Split", gates, count=4, axis=1, num_outputs=4)
+        added = graph.op("Mul", graph.op("Sigmoid", i), graph.op("Tanh", g))
+        cell = graph.op("Add", graph.op("Mul", graph.op("Sigmoid", f), cell), added)
+        x = graph.op("Mul", graph.op("Sigmoid", o), graph.op("Tanh", cell))
+        new_states += [x, cell]
+    projector = (weights[f"decoder.decoder_projector.{kind}"] for kind in ("weight", "bias"))
+    stacked = graph.reshape(graph.op("Concat", *new_states, axis=1), 0, 2 * layers, -1)
+    return graph.serialise(graph.linear_for_few_rows(x, *projector), stacked)
+
+
+def joint(weights: Weights, vocabulary_size: int, int8: bool) -> bytes:
+    """`inputs` [rows, width], each a frame plus a prediction -> probabilities of tokens, and of durations."""
+    graph, weight = GraphBuilder(int8), weights["joint.head.weight"]
+    x = graph.op("Relu", graph.input("inputs", np.float32, ["rows", weight.shape[1]]))
+    logits = graph.linear_for_few_rows(x, weight, weights["joint.head.bias"])
+    sizes = np.array([vocabulary_size, len(weight) - vocabulary_size])
+    return graph.serialise(*(graph.op("Softmax", part) for part in graph.node("Split", logits, sizes, count=2, axis=1)))
 
 
 class _Writer(GraphBuilder):

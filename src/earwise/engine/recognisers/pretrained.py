@@ -14,6 +14,6 @@ def recogniser(name: str | None, language: str, adapts: bool, int8: bool) -> Pre
     kind = read_json(name, "config.json").get("model_type")
     if kind == "whisper":
         return WhisperCheckpoint(name, language, adapts, int8).recogniser()
-    if kind == parakeet_checkpoint.MODEL_TYPE:
+    if kind in parakeet_checkpoint.MODEL_TYPES:
         return parakeet_checkpoint.recogniser(name, language, int8)
-    raise SettingsError(f"'{name}' is a {kind} model, where a Whisper or a Parakeet CTC model is needed.")
+    raise SettingsError(f"'{name}' is a {kind} model, where a Whisper or a Parakeet model is needed.")

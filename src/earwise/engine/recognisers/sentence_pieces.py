@@ -1,8 +1,9 @@
-"""The vocabulary of a recogniser that writes lower-case English words, with no numerals or punctuation."""
+"""The vocabulary of a Parakeet. Some write only lower-case English words, with no numerals or punctuation."""
 
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
+from string import digits
 
 import numpy as np
 
@@ -19,20 +20,23 @@ class SentencePieces(Vocabulary):
         from tokenizers import Tokenizer  # Models with no recogniser start sooner without it.
 
         tokenizer = Tokenizer.from_buffer(tokenizer_json)
-        self._model, self.end, self.numerals = tokenizer.model, end, {}
-        special = tokenizer.get_added_tokens_decoder()
+        self._model, self.end = tokenizer.model, end
+        added = tokenizer.get_added_tokens_decoder()
+        special = {token for token, text in added.items() if not text.content.isdigit()}
         self._pieces = [
             "" if token in special else (tokenizer.id_to_token(token) or "").replace(WORD_START, " ")
             for token in range(size)
         ]
         self._characters = {piece for piece in self._pieces if len(piece) == 1}
+        # A number is a space and then its digits, one by one.
+        self.numerals = self.single_tokens(f" {digits}") if self._characters.issuperset(digits) else {}
         self.suppression = np.array([0 if piece else -np.inf for piece in self._pieces], np.float32)
         self.suppression[end] = 0
 
     def spellings(self, forms: Sequence[str]) -> Iterable[tuple[str, Tokens]]:
         found: dict[Tokens, str] = {}
         for text, spelling in self._nearest_spellings(forms):
-            found.setdefault(self._encode(spelling), text)  # Forms that differ only in case sound the same.
+            found.setdefault(self._encode(spelling), text)  # Forms that differ only in case may sound the same.
         return [(text, tokens) for tokens, text in found.items()]
 
     def text(self, tokens: Tokens) -> str:
@@ -44,13 +48,18 @@ class SentencePieces(Vocabulary):
     def _nearest_spellings(self, forms: Sequence[str]) -> Iterator[tuple[str, str]]:
         """A number has none, as the grammar also holds it in words. Nor has a word in another script."""
         for form in forms:
-            plain = unicodedata.normalize("NFKD", form).casefold().translate(_RESPELLINGS)
-            spelling = "".join(map(self._nearest_character, plain))
-            if any(map(str.isalpha, spelling)) and not any(map(str.isdigit, form)):
+            spelling = "".join(map(self._nearest_characters, form))
+            if spelling.strip("'.,") and not any(map(str.isdigit, form)):
                 yield f" {form}", f" {spelling}"
                 yield form, spelling
                 if form.isupper() and spelling.isalpha():  # An acronym may be heard letter by letter.
                     yield f" {form}", "".join(f" {letter}" for letter in spelling)
+
+    def _nearest_characters(self, character: str) -> str:
+        if character in self._characters:
+            return character
+        plain = unicodedata.normalize("NFKD", character).casefold().translate(_RESPELLINGS)
+        return "".join(map(self._nearest_character, plain))
 
     def _nearest_character(self, character: str) -> str:
         if character not in self._characters:

@@ -14,7 +14,8 @@ Tokens = tuple[int, ...]
 
 MINUS_SIGN = " -"
 PUNCTUATION = (",", ".", "-", "?", "!", ":", "/", MINUS_SIGN, "...")
-HESITATIONS = (" uh", " um", " Uh", " Um")
+# Like a hesitation, the marks that open a Spanish sentence can come before any word, and say nothing.
+HESITATIONS = (" uh", " um", " Uh", " Um", " ¿", " ¡")
 LONGEST_NUMERAL = 4  # digits in one token
 
 
