@@ -11,6 +11,7 @@ import numpy as np
 from earwise.engine.graph_builder import CONTRIB, FLOAT, GraphBuilder, Weights
 
 BATCH_NORM_EPSILON = 1e-5
+LEAST_PEAK = 1e-6  # of a frame that is divided by its peak
 LONGEST_WAVELENGTH = 10_000  # of the positional encoding, in frames over 2 pi
 
 
@@ -38,8 +39,7 @@ def part(weights: Weights, architecture: Architecture, blocks: range, int8: bool
     for index in blocks:
         x = graph.block(x, positions, f"encoder.layers.{index}")
     if blocks.stop == architecture.blocks:
-        is_ctc = "ctc_head.weight" in weights
-        x = graph.op("LogSoftmax", graph.dense(x, "ctc_head")) if is_ctc else graph.dense(x, "encoder_projector")
+        x = graph.head(x)
     return graph.serialise(x)
 
 
@@ -82,6 +82,7 @@ class _Writer(GraphBuilder):
     def __init__(self, weights: Weights, architecture: Architecture, int8: bool) -> None:
         super().__init__(int8)
         self._weights, self._architecture = weights, architecture
+        self._is_ctc = "ctc_head.weight" in weights
 
     def subsampling(self, features: str, name: str) -> str:
         """[1, time, bands] -> [1, time / 2 ** halvings, width]"""
@@ -122,12 +123,22 @@ class _Writer(GraphBuilder):
         x = self.op("Add", x, self._half_feed_forward(normed("feed_forward2"), f"{name}.feed_forward2"))
         return normed("out")
 
+    def head(self, x: str) -> str:
+        if self._is_ctc:
+            return self.op("LogSoftmax", self.dense(x, "ctc_head"))
+        return self.dense(x, "encoder_projector")
+
     def dense(self, x: str, name: str, scale: float = 1) -> str:
         """A linear layer or a pointwise convolution, times `scale`."""
         weight, bias = self._parameters(name)
         weight = weight.reshape(len(weight), -1)
-        # One scale for all activations is faster, but takes the probabilities further from those of float32.
-        return self.linear_for_few_rows(x, weight * scale, bias * scale)
+        if self._is_ctc or not self.int8:
+            return self.linear_for_few_rows(x, weight * scale, bias * scale)
+        # A scale for each frame is less exact than one for each block, and twice as fast without VNNI.
+        peaks = self.op("ReduceMax", self.op("Abs", x), np.array([-1]))
+        peaks = self.op("Max", peaks, np.array(LEAST_PEAK, np.float32))
+        product = self.op("Mul", self.linear(self.op("Div", x, peaks), weight * scale), peaks)
+        return self.op("Add", product, bias * scale)
 
     def _half_feed_forward(self, x: str, name: str) -> str:
         return self.dense(self._silu(self.dense(x, f"{name}.linear1")), f"{name}.linear2", 0.5)
