@@ -7,13 +7,15 @@ from functools import lru_cache
 
 import numpy as np
 
-from earwise.commands import verdict
+from earwise.commands import transcript_match, verdict
 from earwise.commands.rivals import Rivals
 from earwise.commands.search import Search, SearchOptions, Sentence
 from earwise.commands.slot_decoders import SlotDecoders, SlotScores
 from earwise.commands.token_automaton import TokenAutomaton
+from earwise.commands.transcript_match import TranscriptScores
 from earwise.commands.verdict import Evidence, LetterScores, TokenScores
 from earwise.core.labels import Meaning, fold
+from earwise.core.settings import primary
 from earwise.engine.description import Commands
 from earwise.engine.frontend import Frontend
 from earwise.engine.recognisers import letters
@@ -26,7 +28,9 @@ RANKED = 4  # meanings
 INTENT_SETS_KEPT = 256
 # A narrow search is enough if its answer is sure. The wide one then reuses what the recogniser has computed.
 SEARCHES = SearchOptions(beam_size=2, beam_margin=3), SearchOptions()
+PEAKED_SEARCHES = SEARCHES[0], SearchOptions(beam_size=5, beam_margin=14)
 SURE_CONFIDENCE = 0.85
+CONTRADICTED_LOG_SHARE = -3
 
 
 @dataclass(frozen=True)
@@ -118,7 +122,7 @@ class Scorer:
         draft = tuple(
             token for word in (scores.draft if scores else []) for token in self._tokens.tokens_of(word)
         )
-        for options in SEARCHES:
+        for options in PEAKED_SEARCHES if self._recogniser.is_peaked else SEARCHES:
             sentences = Search(self._tokens, decoding, prior, options).run(self._start(intents), draft)
             candidates = self._judged(sentences, decoding, scores)
             if candidates and candidates[0].confidence >= SURE_CONFIDENCE:
@@ -142,8 +146,11 @@ class Scorer:
             np.logaddexp.reduce(list(totals.values())),
         )
         slot_log_odds = scores.log_odds(ranked[0].reading.meaning) if scores else None
-        tokens = self._token_scores(ranked[0], decoding, totals[ranked[0]] - overall)
-        evidence = Evidence(tokens, _letter_scores(ranked[0], decoding), slot_log_odds)
+        log_share, transcript = totals[ranked[0]] - overall, self._transcript_scores(ranked[0], decoding)
+        if transcript and transcript.is_contradicted:
+            log_share += CONTRADICTED_LOG_SHARE
+        tokens = self._token_scores(ranked[0], decoding, log_share)
+        evidence = Evidence(tokens, _letter_scores(ranked[0], decoding), slot_log_odds, transcript)
         # The verdict is the chance that the clip is a sentence of the grammar. Rival meanings share that.
         chance = verdict.confidence(self._job.verdict, evidence)
         return [
@@ -155,6 +162,13 @@ class Scorer:
             )
             for sentence in ranked[:RANKED]
         ]
+
+    def _transcript_scores(self, sentence: Sentence, decoding: Decoding) -> TranscriptScores | None:
+        if not (self._recogniser and self._recogniser.is_peaked):
+            return None
+        vocabulary = self._recogniser.vocabulary
+        heard = vocabulary.text(greedy_tokens(decoding, vocabulary))
+        return transcript_match.compare(sentence.reading.text, heard, primary(self._phrasebook.grammar.language))
 
     def _token_scores(self, sentence: Sentence, decoding: Decoding, log_share: float) -> TokenScores:
         assert self._recogniser and self._rivals

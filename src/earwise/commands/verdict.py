@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from earwise.commands.transcript_match import TranscriptScores
 from earwise.engine.description import RecogniserLayout, Verdict, WhisperLayout
 
 FITTED = Path(__file__).with_name("verdicts.json")  # tools/fit_verdict.py makes it.
@@ -37,6 +38,7 @@ class Evidence:
     tokens: TokenScores | None = None  # if the recogniser was asked
     letters: LetterScores | None = None  # if that has a letter head
     slot_log_odds: float | None = None  # if there are slot decoders, and they were taught the meaning
+    transcript: TranscriptScores | None = None  # if the recogniser is peaked
 
 
 def fitted_for(layout: RecogniserLayout) -> Verdict:
@@ -60,6 +62,13 @@ def features(evidence: Evidence) -> dict[str, float]:
             "cost_per_letter": letters.frame_costs.sum() / max(letters.written, 1),
             "worst_frame_cost": letters.frame_costs.max(),
             "inverse_letters_heard": 1 / (1 + letters.heard),
+        }
+    if transcript := evidence.transcript:
+        mismatches = np.array([(0, 0), *transcript.mismatches])
+        values |= {
+            "letter_error_rate": min(mismatches.max(axis=1).sum() / max(transcript.written, 1), 1),
+            "log_longest_mismatch": math.log1p(mismatches.max()),
+            "log_letters_left_out": math.log1p((mismatches[:, 0] - mismatches[:, 1]).max()),
         }
     return {name: float(value) for name, value in values.items()}
 

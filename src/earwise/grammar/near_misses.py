@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import permutations
 
 import numpy as np
 
@@ -16,16 +17,43 @@ from earwise.grammar.tree import Grammar, Range
 Readings = Callable[[str], list[Meaning]]  # what a text means in the grammar
 
 _NEGATIONS = {
-    "de": ["nicht", "bitte nicht", "kein"],
+    **{language: ["не"] for language in ("bg", "ru", "uk")},
+    **{language: ["ne"] for language in ("cs", "hr", "lt", "lv", "sl")},
+    **{language: ["ikke"] for language in ("da", "nb")},
+    **{language: ["nie"] for language in ("pl", "sk")},
+    "de": ["nicht", "bitte nicht", "kein", "keine", "keinen", "nie"],
+    "el": ["μην", "μη"],
     "en": ["don't", "do not", "don't", "never", "not", "please don't", "won't", "wouldn't"],
-    "es": ["no"],
-    "fr": ["ne pas", "pas"],
+    "es": ["no", "no", "nunca"],
+    "et": ["ära"],
+    "fi": ["älä"],
+    "fr": ["ne pas", "pas", "jamais"],
+    "hu": ["ne", "nem"],
     "it": ["non"],
-    "nl": ["niet", "geen"],
+    "nl": ["niet", "geen", "nooit"],
     "pt": ["não"],
+    "ro": ["nu"],
+    "sv": ["inte"],
 }
-_PARTICLES = {"en": ("on", "off", "up"), "de": ("an", "aus", "auf")}
-_PREFIXES = {"en": ("un", "dis", "de"), "de": ("ent",), "es": ("des",), "fr": ("dé",), "nl": ("ont",)}
+_PARTICLES = {"en": ("on", "off", "up"), "de": ("an", "aus", "auf", "ab"), "nl": ("aan", "uit", "af", "op")}
+# A word with one of these is the opposite of the word without it.
+_PREFIXES = {
+    **dict.fromkeys(("cs", "lt", "lv", "sk"), ("ne",)),
+    **dict.fromkeys(("es", "pt"), ("des",)),
+    "de": ("ent", "de"),
+    "en": ("un", "dis", "de"),
+    "fr": ("dé", "dés"),
+    "it": ("dis", "s"),
+    "nl": ("ont", "de"),
+}
+# A word with one of these is the opposite of the word with another: "vergrendel" and "ontgrendel".
+_PAIRED_PREFIXES = {
+    **dict.fromkeys(("cs", "sk"), ("za", "vy", "od")),
+    "de": ("ent", "ver", "an", "ein", "aus", "auf", "ab", "zu"),
+    "nl": ("ont", "ver", "aan", "in", "uit"),
+    "pl": ("w", "wy"),
+    "ru": ("в", "вы"),
+}
 _SHORTEST_STEM = 3
 _SUBJECTS = ("i", "i'd", "we", "we'd")  # A negation follows these, and comes before any other first word.
 
@@ -47,7 +75,11 @@ def opposites(word: str, language: str) -> list[str]:
         return [other for other in particles if other != word]
     if len(word) < _SHORTEST_STEM:
         return []
-    return [word.removeprefix(prefix) if word.startswith(prefix) else prefix + word for prefix in prefixes]
+    found = [word.removeprefix(prefix) if word.startswith(prefix) else prefix + word for prefix in prefixes]
+    for prefix, other in permutations(_PAIRED_PREFIXES.get(primary(language), ()), 2):
+        if word.startswith(prefix) and len(word) >= len(prefix) + _SHORTEST_STEM:
+            found.append(other + word.removeprefix(prefix))
+    return found
 
 
 def near_miss(command: Sentence, grammar: Grammar, readings: Readings, words: Words) -> Sentence | None:

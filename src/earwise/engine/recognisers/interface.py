@@ -40,6 +40,7 @@ class Recogniser(ABC):
     """Safe to share between threads."""
 
     vocabulary: Vocabulary
+    is_peaked = False  # whether it gives another spelling of a word as little probability as another word
 
     @abstractmethod
     def start(self, samples: np.ndarray, frames: np.ndarray | None) -> Decoding:

@@ -1,5 +1,7 @@
 """Opens the recogniser of a model folder."""
 
+from weakref import WeakValueDictionary
+
 import safetensors.numpy
 
 from earwise.core.graph import Graph
@@ -12,11 +14,16 @@ from earwise.engine.recognisers.sentence_pieces import SentencePieces
 from earwise.engine.recognisers.vocabulary import Listed, Tokenized, Vocabulary
 from earwise.engine.recognisers.whisper import Whisper
 
+# A Parakeet takes seconds to open, and most of a gigabyte, so a model that is built again shares it.
+_open_parakeets = WeakValueDictionary[tuple[object, ...], Recogniser]()
+
 
 def open_recogniser(folder: Folder, layout: RecogniserLayout, shared: Frontend, threads: int) -> Recogniser:
     """`shared` is the model's frontend, which a Whisper with no encoder of its own uses."""
     if isinstance(layout, ParakeetLayout):
-        return _parakeet(folder, layout, threads)
+        files = folder.description.files  # A file's name holds the hash of its content.
+        key = layout.model_dump_json(), threads, *map(files.get, parakeet.roles(layout))
+        return _open_parakeets.get(key) or _open_parakeets.setdefault(key, _parakeet(folder, layout, threads))
     return _whisper(folder, layout, shared, threads)
 
 

@@ -5,6 +5,7 @@ from string import ascii_lowercase
 
 import numpy as np
 
+from earwise.audio.decoding import SAMPLE_RATE
 from earwise.audio.features import normalised_log_mel
 from earwise.core.graph import Graph
 from earwise.engine.description import ParakeetLayout, TransducerLayout
@@ -13,6 +14,9 @@ from earwise.engine.recognisers.ctc import CtcDecoding
 from earwise.engine.recognisers.interface import Decoding, Recogniser
 from earwise.engine.recognisers.transducer import TransducerDecoding
 from earwise.engine.recognisers.vocabulary import Vocabulary
+
+# On either side. Without it, the transducer may write nothing, or guess at the words that come next.
+PADDING_SAMPLES = SAMPLE_RATE // 4
 
 
 def roles(layout: ParakeetLayout) -> list[str]:
@@ -40,6 +44,7 @@ class Parakeet(Recogniser):
 
 class TransducerParakeet(Parakeet):
     layout: TransducerLayout
+    is_peaked = True
 
     def __init__(
         self,
@@ -53,4 +58,5 @@ class TransducerParakeet(Parakeet):
         self._predictor, self._joint = predictor, joint
 
     def start(self, samples: np.ndarray, frames: np.ndarray | None) -> Decoding:
-        return TransducerDecoding(self.encode(samples), self.layout, self._predictor, self._joint)
+        encoded = self.encode(np.pad(samples, PADDING_SAMPLES))
+        return TransducerDecoding(encoded, self.layout, self._predictor, self._joint)

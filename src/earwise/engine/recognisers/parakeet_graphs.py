@@ -73,7 +73,7 @@ def joint(weights: Weights, vocabulary_size: int, int8: bool) -> bytes:
     """`inputs` [rows, width], each a frame plus a prediction -> probabilities of tokens, and of durations."""
     graph, weight = GraphBuilder(int8), weights["joint.head.weight"]
     x = graph.op("Relu", graph.input("inputs", np.float32, ["rows", weight.shape[1]]))
-    logits = graph.linear_for_few_rows(x, weight, weights["joint.head.bias"])
+    logits = graph.linear(x, weight, weights["joint.head.bias"])
     sizes = np.array([vocabulary_size, len(weight) - vocabulary_size])
     return graph.serialise(*(graph.op("Softmax", part) for part in graph.node("Split", logits, sizes, count=2, axis=1)))
 
