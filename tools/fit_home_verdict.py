@@ -1,7 +1,7 @@
 """Fits the verdict of the multilingual Parakeet: python tools/fit_home_verdict.py DATA
 
 Most trials are sentences of whole homes in several languages, and near misses of them, spoken by eSpeak NG.
-Each command is also tried on its home without its intent, and without its device or area. For real voices and
+Each command is also tried on its home without its device or area, or else without its intent. For real voices and
 household sounds, a share of the English trials of fit_verdict.py is added. No clip or home of the benchmarks
 is used, and no German or Italian.
 """
@@ -9,6 +9,7 @@ is used, and no German or Italian.
 import json
 import sys
 import tempfile
+from collections import defaultdict
 from pathlib import Path
 
 import fit_verdict
@@ -48,29 +49,30 @@ def sentences(model):
     return [*commands, *filter(None, spoiled)]
 
 
-def without_names(model, meaning):
-    """None if the meaning has no device, area or floor."""
-    listed = {(blank.list_name, entry.value): 0 for blank in model.phrasebook.grammar.blanks for entry in blank.entries if blank.list_name in tree.HOME_LISTS}
-    for list_name, name in listed:
-        if meaning.slots.get(list_name) == name:
-            return model.with_lists({list_name: [v for other, v in listed if other == list_name and v != name]})
-    return None
+def with_half_of_its_names(model):
+    names = defaultdict(set)
+    for blank in model.phrasebook.grammar.blanks:
+        if blank.list_name in tree.HOME_LISTS:
+            names[blank.list_name] |= {entry.value for entry in blank.entries}
+    return model.with_lists({list_name: sorted(values)[::2] for list_name, values in names.items()})
 
 
 def outcomes(model):
     """For each trial with an answer: its kind, whether that means what was said, and the evidence."""
     cast = Cast(model.phrasebook.grammar.language, Synthesis(piper_share=0), varied=False)
+    smaller = with_half_of_its_names(model)
     for sentence in progress.track(found := sentences(model), "Listening", len(found)):
         speech = activity.trim(speak(cast.speech(sentence.spoken, sentence.seed)).astype(np.float32))
         truths = model.phrasebook.meanings(sentence.written)
         trials = [("right" if truths else "near miss", model, None)]
-        if truths:
+        if truths and not smaller.phrasebook.meanings(sentence.written):
+            trials.append(("unlisted name", smaller, None))
+        elif truths:
             trials.append(("other intent", model, frozenset(model.intents) - {truth.intent for truth in truths}))
-            if fewer := without_names(model, truths[0]):
-                trials.append(("unlisted name", fewer, None))
+        keys = {truth.with_response(None).key for truth in truths}
         for kind, tried, intents in trials:
             for best in tried.scorer.rank(speech, intents)[:1]:
-                yield kind, best.meaning.key in {truth.key for truth in truths}, best.evidence
+                yield kind, best.meaning.with_response(None).key in keys, best.evidence
 
 
 def english_outcomes(model, data):

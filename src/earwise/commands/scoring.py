@@ -28,7 +28,7 @@ RANKED = 4  # meanings
 INTENT_SETS_KEPT = 256
 # A narrow search is enough if its answer is sure. The wide one then reuses what the recogniser has computed.
 SEARCHES = SearchOptions(beam_size=2, beam_margin=3), SearchOptions()
-PEAKED_SEARCHES = SEARCHES[0], SearchOptions(beam_size=5, beam_margin=14)
+PEAKED_SEARCHES = SEARCHES[0], SearchOptions(beam_margin=13, give_up_score=-28)
 SURE_CONFIDENCE = 0.85
 CONTRADICTED_LOG_SHARE = -3
 

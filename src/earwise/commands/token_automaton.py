@@ -15,7 +15,7 @@ from earwise.grammar.reading import Reading
 from earwise.grammar.spelling import spell, splits_a_word, without_accents
 from earwise.grammar.tree import nodes, written_words
 
-PLACES_KEPT = 5_000
+PLACES_KEPT, BRANCHES_KEPT = 5_000, 10_000
 LONGEST_ACRONYM = 4
 UNFINISHED_CHARACTER = "\N{REPLACEMENT CHARACTER}"  # A token may hold only some of a character's bytes.
 
@@ -26,11 +26,17 @@ class Path(NamedTuple):
     is_free: bool = False  # whether those are of free text
 
 
-class _Branch(NamedTuple):
-    """The tokens that can follow the first tokens of a word."""
+class _Spelling(NamedTuple):
+    tokens: Tokens
+    written: str
+    word: str  # as the grammar has it
 
-    tokens: np.ndarray
-    words: dict[int, list[tuple[str, str]]]  # for the tokens that finish one: as written, and in the grammar
+
+class _Branch(NamedTuple):
+    """The spellings that begin with some tokens, by the token that comes next."""
+
+    finished: dict[int, list[_Spelling]]  # with that token
+    unfinished: dict[int, list[_Spelling]]
 
 
 class TokenAutomaton:
@@ -39,7 +45,7 @@ class TokenAutomaton:
     def __init__(self, automaton: Automaton, vocabulary: Vocabulary) -> None:
         self.automaton, self.vocabulary = automaton, vocabulary
         self._spellings = cache(self._find_spellings)
-        self._branches = lru_cache(PLACES_KEPT)(self._find_branches)
+        self._branch = lru_cache(BRANCHES_KEPT)(self._find_branch)
         self._candidates = lru_cache(PLACES_KEPT)(self._find_candidates)
 
     def candidates(self, paths: Iterable[Path]) -> np.ndarray:
@@ -50,7 +56,7 @@ class TokenAutomaton:
     def tokens_of(self, word: str) -> Tokens:
         """The likeliest tokens of a word, in the case in which it is given."""
         spellings = self._spellings(spell(word).strip())
-        return next((tokens for text, tokens in spellings if text == f" {word}"), ())
+        return next((tokens for tokens, text, _ in spellings if text == f" {word}"), ())
 
     def takes_free_text(self, paths: Iterable[Path]) -> bool:
         between_words = (path.reading for path in paths if path.is_free or not path.unread)
@@ -75,11 +81,11 @@ class TokenAutomaton:
     def _after_grammar_token(self, path: Path, token: int) -> Iterator[Path]:
         if not (reading := path.reading.closed()):
             return
-        branches, tokens = self._branches(reading.place), (*path.unread, token)
-        if tokens in branches:
-            yield Path(reading, tokens)
+        branch = self._branch(reading.place, path.unread)
+        if token in branch.unfinished:
+            yield Path(reading, (*path.unread, token))
         spelled: list[tuple[str, str]] = []
-        for written, word in branches[path.unread].words.get(token, []) if path.unread in branches else []:
+        for _, written, word in branch.finished.get(token, []):
             spelled.append((written, " " * written.startswith(" ") + f"{word} "))
         if not path.unread:
             if text := self.vocabulary.numerals.get(token):
@@ -105,35 +111,30 @@ class TokenAutomaton:
                 yield Path(reading._replace(text=reading.text + text))
 
     def _find_candidates(self, positions: frozenset[tuple[Place, Tokens]]) -> np.ndarray:
-        vocabulary, tokens = self.vocabulary, [np.zeros(0, np.int64)]
+        vocabulary, tokens = self.vocabulary, set[int]()
         for place, unread in positions:
-            if branch := self._branches(place).get(unread):
-                tokens.append(branch.tokens)
+            tokens.update(*self._branch(place, unread))
             if not unread:
                 numerals = vocabulary.numerals if self.automaton.takes_digits(place) else {}
-                tokens.append(
-                    np.array([vocabulary.end, *vocabulary.punctuation, *vocabulary.hesitations, *numerals])
-                )
-        return np.unique(np.concatenate(tokens))
+                tokens.update([vocabulary.end], vocabulary.punctuation, vocabulary.hesitations, numerals)
+        return np.array(sorted(tokens), np.int64)
 
-    def _find_branches(self, place: Place) -> dict[Tokens, _Branch]:
-        following: dict[Tokens, set[int]] = defaultdict(set)
-        words: dict[Tokens, dict[int, list[tuple[str, str]]]] = defaultdict(dict)
-        spellings = [(word, self._spellings(word)) for word in sorted(self.automaton.words(place))]
-        takes_digits = self.automaton.takes_digits(place)
-        spellings += [
-            (spell(word).strip(), [(f" {word}", tokens) for tokens in ways])
-            for word, ways in self.vocabulary.words_with_digits.items()
-            if takes_digits or not word[0].isdigit()
-        ]
-        for word, ways in spellings:
-            for text, tokens in ways:
-                words[tokens[:-1]].setdefault(tokens[-1], []).append((text, word))
-                for length, token in enumerate(tokens):
-                    following[tokens[:length]].add(token)
-        return {begun: _Branch(np.array(list(tokens)), words[begun]) for begun, tokens in following.items()}
+    def _find_branch(self, place: Place, begun: Tokens) -> _Branch:
+        branch, length = _Branch({}, {}), len(begun)
+        for spelling in self._branch(place, begun[:-1]).unfinished.get(begun[-1], []) if begun else self._at(place):
+            by_token = branch.unfinished if spelling.tokens[length + 1 :] else branch.finished
+            by_token.setdefault(spelling.tokens[length], []).append(spelling)
+        return branch
 
-    def _find_spellings(self, word: str) -> list[tuple[str, Tokens]]:
+    def _at(self, place: Place) -> Iterator[_Spelling]:
+        """Of the words that can come next."""
+        for word in sorted(self.automaton.words(place)):
+            yield from self._spellings(word)
+        for word, ways in self.vocabulary.words_with_digits.items():
+            if not word[0].isdigit() or self.automaton.takes_digits(place):
+                yield from (_Spelling(tokens, f" {word}", spell(word).strip()) for tokens in ways)
+
+    def _find_spellings(self, word: str) -> list[_Spelling]:
         forms = [word, word.capitalize(), *self._written.get(word, [])]
         if len(word) <= LONGEST_ACRONYM and word.upper().lower() == word:
             forms.append(word.upper())
@@ -142,7 +143,7 @@ class TokenAutomaton:
         if not word.isascii() and primary(self.automaton.grammar.language) == "en":
             forms += [without_accents(form) for form in forms]
         spellings = self.vocabulary.spellings(list(dict.fromkeys(forms)))
-        return [(text, tokens) for text, tokens in spellings if tokens]
+        return [_Spelling(tokens, text, word) for text, tokens in spellings if tokens]
 
     @cached_property
     def _written(self) -> dict[str, list[str]]:
