@@ -41,6 +41,15 @@ lists:
 """
 
 
+def randomise(network):
+    for name, weight in network.state_dict().items():  # Biases of 0 and gains of 1 would hide mistakes.
+        if name.endswith("running_var") or (name.endswith("weight") and weight.ndim == 1):
+            weight.uniform_(0.5, 1.5)
+        elif weight.is_floating_point():
+            weight.normal_(0, weight[0].numel() ** -0.5 if weight.ndim > 1 else 0.2)
+    return network.eval()
+
+
 @pytest.fixture(scope="module")
 def tiny(tmp_path_factory):
     """A random Parakeet in a folder, wide enough for block-wise int8, and deep enough for two graphs."""
@@ -51,12 +60,7 @@ def tiny(tmp_path_factory):
     config = transformers.ParakeetCTCConfig(
         vocab_size=len(PIECES), pad_token_id=BLANK, encoder_config=encoder
     )
-    network = transformers.ParakeetForCTC(config).eval()
-    for name, weight in network.state_dict().items():  # Biases of 0 and gains of 1 would hide mistakes.
-        if name.endswith("running_var") or (name.endswith("weight") and weight.ndim == 1):
-            weight.uniform_(0.5, 1.5)
-        elif weight.is_floating_point():
-            weight.normal_(0, weight[0].numel() ** -0.5 if weight.ndim > 1 else 0.2)
+    network = randomise(transformers.ParakeetForCTC(config))
     network.save_pretrained(folder)
     tokenizer = Tokenizer(models.BPE(dict(zip(PIECES, itertools.count())), MERGES, unk_token="<unk>"))
     tokenizer.pre_tokenizer = pre_tokenizers.Metaspace()
@@ -103,7 +107,7 @@ def test_log_probabilities_agree_with_transformers(tiny, int8, tolerance):
     for length, frames in (3_200, 3), (25_600, 20), (25_760, 21):
         with torch.no_grad():
             expected = tiny.network(**reference_features(sound(length))).logits[0, :frames].log_softmax(-1)
-        np.testing.assert_allclose(recogniser.frame_log_probs(sound(length)), expected, atol=tolerance)
+        np.testing.assert_allclose(recogniser.encode(sound(length)), expected, atol=tolerance)
 
 
 def test_next_token_probabilities_are_sums_over_all_alignments():
@@ -163,7 +167,7 @@ def test_words_with_no_latin_letters_have_no_spelling(tiny):
 def test_the_search_finds_what_the_frames_spell(tiny, built, monkeypatch, heard, intent, slots):
     alignment = [frame for token in tiny.tokenizer.encode(heard).ids for frame in (token, token, BLANK)]
     frames = log_softmax(20 * np.eye(len(PIECES))[alignment], axis=1)
-    monkeypatch.setattr(parakeet.Parakeet, "frame_log_probs", lambda *_: frames)
+    monkeypatch.setattr(parakeet.Parakeet, "encode", lambda *_: frames)
     best = built.scorer.rank(sound(16_000), None)[:1]
     found = [(candidate.meaning.intent, dict(candidate.meaning.slots)) for candidate in best]
     assert found == ([(intent, slots)] if intent else [])

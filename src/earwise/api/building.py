@@ -14,7 +14,7 @@ from earwise.engine.folder import Contents, Folder
 from earwise.grammar import combinations
 from earwise.grammar.syntaxes import commands_file, other_formats
 
-PRESETS = ("default", "accurate")  # The others change only what training does.
+PRESETS = ("default", "accurate", "small")  # The others change only what training does.
 
 
 def package(paths: Sequence[Path], preset: str, *configs: Config) -> tuple[Description, Contents]:

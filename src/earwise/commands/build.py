@@ -1,30 +1,44 @@
 """Makes a commands model from a grammar and a pretrained recogniser. Training adds slot decoders to it."""
 
+import logging
 from collections import defaultdict
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from earwise.commands import verdict
+from earwise.core.errors import ModelError
 from earwise.core.settings import Settings, primary
 from earwise.engine import description
 from earwise.engine.folder import Contents
-from earwise.engine.recognisers import pretrained
+from earwise.engine.recognisers import parakeet_checkpoint, pretrained
 from earwise.engine.thresholds import Thresholds
 from earwise.grammar import sampling, storage
 from earwise.grammar.tree import Grammar
+
+log = logging.getLogger(__name__)
 
 EXAMPLES_KEPT = 12
 
 
 def build(grammar: Grammar, settings: Settings) -> tuple[description.Description, Contents]:
-    return package(grammar, recogniser(grammar.language, settings), settings, grammar.intents, {})
+    return package(grammar, recogniser(grammar, settings), settings, grammar.intents, {})
 
 
-def recogniser(language: str, settings: Settings) -> pretrained.Pretrained:
-    """The one that the settings name, or else the Whisper that they name as the encoder."""
-    chosen = settings.recogniser
-    name = (chosen.english if primary(language) == "en" else chosen.multilingual) or settings.encoder.whisper
-    return pretrained.recogniser(name, language, settings.encoder.noise_adapter, settings.int8)
+def recogniser(grammar: Grammar, settings: Settings) -> pretrained.Pretrained:
+    """The one that the settings name, as the recogniser or as the encoder, or else one for the language."""
+    chosen, language = settings.recogniser, primary(grammar.language)
+    named = partial(
+        pretrained.recogniser, language=grammar.language, adapts=settings.encoder.noise_adapter, int8=settings.int8
+    )
+    if name := (chosen.english if language == "en" else chosen.multilingual) or settings.encoder.whisper:
+        return named(name)
+    if language != "en" and language in parakeet_checkpoint.LANGUAGES:
+        try:
+            return named(parakeet_checkpoint.MULTILINGUAL)
+        except ModelError as error:  # A machine with no network may have only the Whisper.
+            log.warning("%s This model uses Whisper instead, which is less accurate.", error)
+    return named(chosen.fallback)
 
 
 def package(

@@ -163,7 +163,7 @@ def _recogniser(grammar: Grammar | None, settings: Settings) -> pretrained.Pretr
     is_whole = encoder.is_whisper and not encoder.layers and not encoder.tuned_layers
     has_free_text = any(isinstance(entry, Wildcard) for blank in grammar.blanks for entry in blank.entries)
     is_wanted = is_whole if settings.second_pass is None else settings.second_pass > 0
-    return build.recogniser(grammar.language, settings) if is_wanted or has_free_text else None
+    return build.recogniser(grammar, settings) if is_wanted or has_free_text else None
 
 
 def _unworded(model: CommandModel, examples: list[Example]) -> list[Meaning]:

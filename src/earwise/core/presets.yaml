@@ -15,11 +15,16 @@ fast:
     second_pass: 0
 
 accurate:
-  summary: A far larger and slower recogniser, which downloads once (2.4 GB for English, 1 GB for other languages).
+  summary: A far larger and slower recogniser, which downloads once (up to 2.5 GB).
   commands:
-    recogniser: &accurate {english: nvidia/parakeet-ctc-0.6b, multilingual: openai/whisper-small}
+    recogniser: {english: nvidia/parakeet-ctc-0.6b, fallback: openai/whisper-small}
   conversations:
-    recogniser: *accurate
+    recogniser: {english: nvidia/parakeet-ctc-0.6b, multilingual: openai/whisper-small}
+
+small:
+  summary: Whisper's tiny size in every language, for a small machine. Far less accurate where the default is Parakeet.
+  commands:
+    recogniser: {english: tiny, multilingual: tiny}
 
 quick:
   summary: Less synthetic speech and shorter training, for a first try. Less accurate on real voices.

@@ -91,13 +91,15 @@ class Encoder(Pretrained):
 
 
 class RecogniserChoice(Record):
-    """The pretrained model that hears the words of commands. By default, the Whisper that `encoder` names.
+    """The pretrained model that hears the words of commands. By default, the Whisper that `encoder` names, if
+    any, or else one that suits the language.
 
     For calls, `text.recogniser` overrides it, and the default is Whisper's base size.
     """
 
     english: str | None = None
     multilingual: str | None = None
+    fallback: str | None = None  # the Whisper for commands where the default Parakeet cannot be used
 
 
 class Text(Pretrained):

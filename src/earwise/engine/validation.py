@@ -21,6 +21,7 @@ _BOUNDS = {
     r"threshold|thresholds > .*|job > tuned_thresholds > .*|job > second_pass": (0, 1),
     r"job > recogniser > (layers|heads|width|bands)": (1, MAX_SIZE),
     r"job > recogniser > vocabulary_size": (1, 100 * MAX_SIZE),
+    r"job > recogniser > durations > .*": (0, MAX_SIZE),
     r"job > recogniser > graphs": (1, 26),  # Each is named by a letter.
     r"features > bands": (1, 1_024),
     r"features > most": (2, MAX_SIZE),
