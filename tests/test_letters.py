@@ -32,7 +32,7 @@ def test_speech_that_the_sentence_leaves_out_costs_where_it_is_said():
 
 
 def test_free_text_takes_any_frames_in_its_own_place_only():
-    labels = np.array([*letters.labels_of("add"), letters.ANYTHING])
+    labels = letters.labels_of("add " + 4 * letters.FREE_TEXT)
     assert letters.frame_costs(spelling("ad-d-milk-"), labels).sum() == 0
     assert letters.frame_costs(spelling("no-ad-d-milk-"), labels).sum() == 20
 

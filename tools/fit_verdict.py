@@ -25,11 +25,11 @@ from earwise.engine.folder import Folder
 from earwise.grammar import tree
 from earwise.grammar.numbers import spoken_forms
 
-# The preset and settings of each kind, and the share of the clips that it is fitted on.
+# The preset and settings of each kind, and the step between the clips that it is fitted on.
 KINDS = {
     "adapted-whisper": ("default", {}, 1),
-    "whisper": ("default", {"encoder": {"name": "openai/whisper-tiny"}}, 0.4),
-    "parakeet": ("accurate", {}, 0.12),
+    "whisper": ("default", {"encoder": {"name": "openai/whisper-tiny"}}, 2),
+    "parakeet": ("accurate", {}, 2),
 }
 # In murmur every token is poor and none stands out, so a common phrase would pass. The trials have few of
 # those, so this is set and not fitted.
@@ -96,7 +96,7 @@ def grammar_around(words, others, near, is_number, rng, changed=None):
     is_short = len(words) < 3
     alike = [sentence for sentence in others if (len(sentence) < 3) == is_short]
     rivals = [one_of(alike, rng) for _ in range(rng.integers(3, 40 if is_short else 8))]
-    sentences = [words] * bool(words) + rivals
+    sentences = [words] * bool(words) + [rival for rival in rivals if rival != words]
     return tree.Grammar(
         "en", tuple(template(f"intent{number}", sentence) for number, sentence in enumerate(sentences))
     )
@@ -160,8 +160,7 @@ def main(data, kinds):
     progress.show_messages()
     spoken, fitted = clips(data), json.loads(verdict.FITTED.read_text())
     for kind in kinds:
-        chosen = [clip for number, clip in enumerate(spoken) if generator(number).random() < KINDS[kind][2]]
-        fitted[kind] = fit(outcomes(model_of(kind), chosen))
+        fitted[kind] = fit(outcomes(model_of(kind), spoken[:: KINDS[kind][2]]))
         fitted[kind]["log_prob_threshold"] = LOG_PROB_THRESHOLDS.get(kind)
         verdict.FITTED.write_text(json.dumps(fitted, indent=2) + "\n")
 

@@ -2,6 +2,7 @@
 
 import logging
 from collections import defaultdict
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ from earwise.core.settings import Settings, primary
 from earwise.engine import description
 from earwise.engine.folder import Contents
 from earwise.engine.recognisers import parakeet_checkpoint, pretrained
+from earwise.engine.recognisers.whisper_checkpoint import letter_head_files
 from earwise.engine.thresholds import Thresholds
 from earwise.grammar import sampling, storage
 from earwise.grammar.tree import Grammar
@@ -29,10 +31,16 @@ def recogniser(grammar: Grammar, settings: Settings) -> pretrained.Pretrained:
     """The one that the settings name, as the recogniser or as the encoder, or else one for the language."""
     chosen, language = settings.recogniser, primary(grammar.language)
     named = partial(
-        pretrained.recogniser, language=grammar.language, adapts=settings.encoder.noise_adapter, int8=settings.int8
+        pretrained.recogniser,
+        language=grammar.language,
+        adapts=settings.encoder.noise_adapter,
+        int8=settings.int8,
     )
     if name := (chosen.english if language == "en" else chosen.multilingual) or settings.encoder.whisper:
-        return named(name)
+        found = named(name)
+        if isinstance(found.layout, description.CtcLayout):
+            return replace(found, files=found.files | letter_head_files(settings.int8))
+        return found
     if language != "en" and language in parakeet_checkpoint.LANGUAGES:
         try:
             return named(parakeet_checkpoint.MULTILINGUAL)

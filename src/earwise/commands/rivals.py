@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from earwise.commands.letter_check import LetterCheck
 from earwise.core.labels import Value
 from earwise.core.settings import primary
 from earwise.engine.recognisers.interface import Decoding
@@ -24,13 +25,14 @@ from earwise.grammar.spelling import LARGEST_IN_DIGITS, spell
 WORDS_KEPT = 5_000
 LEAST_SHARE = 1e-6  # so that its logarithm is finite
 LIKELY = 0.03  # the least probability of a token after which the recogniser is asked to go on
+LETTER_WEIGHT, MOST_LETTER_LOG_ODDS = 0.3, 3  # of the letter head's preference for a number over its rival
 
 
 class Fork(NamedTuple):
     """Where rivals part from a word."""
 
     tokens: np.ndarray  # with which they part
-    endings: dict[int, set[Tokens]]  # for each of those, the rest of the rivals
+    endings: dict[int, dict[Tokens, str]]  # for each of those, the rest of each rival, and its word
 
 
 Forks = dict[int, Fork]  # by a position in the word's tokens
@@ -43,9 +45,14 @@ class Rivals:
         self._spellings = lru_cache(WORDS_KEPT)(self._find_spellings)
 
     def log_share_of_words(
-        self, decoding: Decoding, text: str, tokens: Tokens, is_judged: np.ndarray
+        self,
+        decoding: Decoding,
+        text: str,
+        tokens: Tokens,
+        is_judged: np.ndarray,
+        letters: LetterCheck | None,
     ) -> float:
-        """The log-probability that no word is a rival."""
+        """The log-probability that no word is a rival. Between two numbers, the letter head has a say too."""
         forks_by_spelling = {
             spelling: forks for word in spell(text).split() for spelling, forks in self._forks(word).items()
         }
@@ -54,7 +61,17 @@ class Rivals:
             longest_first = (tokens[start:end] for end in range(len(tokens) - 1, start, -1))
             spelling = next((found for found in longest_first if found in forks_by_spelling), ())
             for offset, fork in forks_by_spelling.get(spelling, {}).items():
-                share *= 1 - _chance_of(fork, decoding, tokens[: start + offset], tokens[start + offset])
+                chances = _chances(fork, decoding, tokens[: start + offset], tokens[start + offset])
+                rest = max(1 - sum(chances.values()), LEAST_SHARE)
+                for rival in chances.keys() & self._numbers.keys() if letters else ():
+                    place = (
+                        len(self._vocabulary.text(tokens[:end])) for end in (start, start + len(spelling))
+                    )
+                    log_odds = LETTER_WEIGHT * letters.margin_over(*place, rival)
+                    chances[rival] *= math.exp(
+                        -np.clip(log_odds, -MOST_LETTER_LOG_ODDS, MOST_LETTER_LOG_ODDS)
+                    )
+                share *= rest / (rest + sum(chances.values()))
         return math.log(max(share, LEAST_SHARE))
 
     def log_share_of_values(self, values: Iterable[Value], tokens: Tokens, rows: list[np.ndarray]) -> float:
@@ -95,16 +112,16 @@ class Rivals:
         words = [*negating_words(self._language), *opposites(word, self._language)]
         if number := self._numbers.get(word):
             words += [other for other, start in self._numbers.items() if start != number]
-        rivals = [spelling for other in words if other != word for spelling in self._spellings(other)]
+        rivals = {spelling: other for other in words if other != word for spelling in self._spellings(other)}
         spellings, found = self._spellings(word), {}
         for spelling in spellings:
-            forks: dict[int, dict[int, set[Tokens]]] = defaultdict(lambda: defaultdict(set))
-            for rival in rivals:
+            forks: dict[int, dict[int, dict[Tokens, str]]] = defaultdict(lambda: defaultdict(dict))
+            for rival, other in rivals.items():
                 shared = len(commonprefix([spelling, rival]))
                 # A piece that starts this word in another case, too, is no sign of a rival.
                 is_same_word = any(variant[: shared + 1] == rival[: shared + 1] for variant in spellings)
                 if shared < len(rival) and not is_same_word:
-                    forks[shared][rival[shared]].add(rival[shared + 1 :])
+                    forks[shared][rival[shared]][rival[shared + 1 :]] = other
             found[spelling] = {
                 offset: Fork(np.array(list(ways)), dict(ways)) for offset, ways in forks.items()
             }
@@ -124,15 +141,19 @@ class Rivals:
         return found
 
 
-def _chance_of(fork: Fork, decoding: Decoding, prefix: Tokens, chosen: int) -> float:
-    """That a rival follows the prefix. A likely token is followed up, since "w" need not start "won't"."""
+def _chances(fork: Fork, decoding: Decoding, prefix: Tokens, chosen: int) -> dict[str, float]:
+    """The chance of each likely rival after the prefix, and under "" that of all the others.
+
+    A likely token is followed up, since "w" need not start "won't".
+    """
     [row], tokens = decoding.log_probs([prefix]), fork.tokens[fork.tokens != chosen]
-    chances = np.exp(row[tokens])
-    for index in np.flatnonzero(chances > LIKELY):
-        token = tokens.item(index)
-        endings = [_chance_of_ending(decoding, (*prefix, token), ending) for ending in fork.endings[token]]
-        chances[index] *= min(sum(endings), 1)
-    return float(chances.sum())
+    by_token = np.exp(row[tokens])
+    chances = defaultdict(float, {"": float(by_token[by_token <= LIKELY].sum())})
+    for token in tokens[by_token > LIKELY].tolist():
+        for ending, rival in fork.endings[token].items():
+            if chance := _chance_of_ending(decoding, (*prefix, token), ending):
+                chances[rival] += math.exp(row[token]) * chance
+    return chances
 
 
 def _chance_of_ending(decoding: Decoding, prefix: Tokens, ending: Tokens) -> float:

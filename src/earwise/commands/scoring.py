@@ -3,32 +3,38 @@
 from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cache, lru_cache
+from itertools import compress
 
 import numpy as np
 
 from earwise.commands import transcript_match, verdict
+from earwise.commands.letter_check import LetterCheck
 from earwise.commands.rivals import Rivals
 from earwise.commands.search import Search, SearchOptions, Sentence
 from earwise.commands.slot_decoders import SlotDecoders, SlotScores
 from earwise.commands.token_automaton import TokenAutomaton
 from earwise.commands.transcript_match import TranscriptScores
-from earwise.commands.verdict import Evidence, LetterScores, TokenScores
+from earwise.commands.verdict import Evidence, TokenScores
 from earwise.core.labels import Meaning, fold
 from earwise.core.settings import primary
 from earwise.engine.description import Commands
 from earwise.engine.frontend import Frontend
-from earwise.engine.recognisers import letters
 from earwise.engine.recognisers.interface import Decoding, Recogniser, greedy_tokens
 from earwise.grammar import lists
-from earwise.grammar.numbers import in_english_words
 from earwise.grammar.phrasebook import Phrasebook
+from earwise.grammar.spelling import spell
+from earwise.grammar.tree import Template, Text, nodes
 
 RANKED = 4  # meanings
 INTENT_SETS_KEPT = 256
 # A narrow search is enough if its answer is sure. The wide one then reuses what the recogniser has computed.
-SEARCHES = SearchOptions(beam_size=2, beam_margin=3), SearchOptions()
-PEAKED_SEARCHES = SEARCHES[0], SearchOptions(beam_margin=13, give_up_score=-28)
+NARROW_SEARCH = SearchOptions(beam_size=2, beam_margin=3)
+WIDE_SEARCHES = {
+    "whisper": SearchOptions(),
+    "parakeet": SearchOptions(beam_size=16, beam_margin=20),  # With CTC, one more hypothesis costs little.
+    "parakeet-tdt": SearchOptions(beam_margin=13, give_up_score=-28),
+}
 SURE_CONFIDENCE = 0.85
 CONTRADICTED_LOG_SHARE = -3
 
@@ -58,6 +64,7 @@ class Scorer:
         self._rivals = recogniser and Rivals(recogniser.vocabulary, phrasebook.grammar.language)
         self._slot_decoders = slot_decoders and slot_decoders.for_grammar(phrasebook.grammar)
         self._start = lru_cache(INTENT_SETS_KEPT)(phrasebook.automaton.start)
+        self._own_words = cache(self._find_own_words)
         self._recorded = {meaning.key for meaning in job.recorded_meanings}
 
     def rank(self, samples: np.ndarray, intents: frozenset[str] | None) -> list[Candidate]:
@@ -116,13 +123,13 @@ class Scorer:
         scores: SlotScores | None,
         intents: frozenset[str] | None,
     ) -> list[Candidate]:
-        assert self._recogniser and self._tokens
+        assert self._recogniser and self._tokens and self._job.recogniser
         decoding = self._recogniser.start(samples, frames)
         prior = scores.prior(self._phrasebook.automaton) if scores else lambda _: 0.0
         draft = tuple(
             token for word in (scores.draft if scores else []) for token in self._tokens.tokens_of(word)
         )
-        for options in PEAKED_SEARCHES if self._recogniser.is_peaked else SEARCHES:
+        for options in NARROW_SEARCH, WIDE_SEARCHES[self._job.recogniser.kind]:
             sentences = Search(self._tokens, decoding, prior, options).run(self._start(intents), draft)
             candidates = self._judged(sentences, decoding, scores)
             if candidates and candidates[0].confidence >= SURE_CONFIDENCE:
@@ -149,8 +156,10 @@ class Scorer:
         log_share, transcript = totals[ranked[0]] - overall, self._transcript_scores(ranked[0], decoding)
         if transcript and transcript.is_contradicted:
             log_share += CONTRADICTED_LOG_SHARE
-        tokens = self._token_scores(ranked[0], decoding, log_share)
-        evidence = Evidence(tokens, _letter_scores(ranked[0], decoding), slot_log_odds, transcript)
+        letter_log_probs = decoding.letter_log_probs
+        letters = None if letter_log_probs is None else LetterCheck(ranked[0].reading, letter_log_probs)
+        tokens = self._token_scores(ranked[0], decoding, letters, log_share)
+        evidence = Evidence(tokens, letters and letters.scores, slot_log_odds, transcript)
         # The verdict is the chance that the clip is a sentence of the grammar. Rival meanings share that.
         chance = verdict.confidence(self._job.verdict, evidence)
         return [
@@ -168,9 +177,13 @@ class Scorer:
             return None
         vocabulary = self._recogniser.vocabulary
         heard = vocabulary.text(greedy_tokens(decoding, vocabulary))
-        return transcript_match.compare(sentence.reading.text, heard, primary(self._phrasebook.grammar.language))
+        return transcript_match.compare(
+            sentence.reading.text, heard, primary(self._phrasebook.grammar.language)
+        )
 
-    def _token_scores(self, sentence: Sentence, decoding: Decoding, log_share: float) -> TokenScores:
+    def _token_scores(
+        self, sentence: Sentence, decoding: Decoding, letters: LetterCheck | None, log_share: float
+    ) -> TokenScores:
         assert self._recogniser and self._rivals
         vocabulary = self._recogniser.vocabulary
         tokens = (*sentence.tokens, vocabulary.end)
@@ -182,24 +195,33 @@ class Scorer:
         for start, end in sentence.reading.free_spans:
             ends = np.array([len(vocabulary.text(tokens[: length + 1])) for length in range(len(tokens) - 1)])
             is_judged[:-1] &= (ends <= start) | (ends > end)
-        unrivalled = self._rivals.log_share_of_words(decoding, sentence.reading.text, tokens, is_judged)
+        unrivalled = self._rivals.log_share_of_words(
+            decoding, sentence.reading.text, tokens, is_judged, letters
+        )
         unrivalled += self._rivals.log_share_of_values(sentence.reading.meaning.slots.values(), tokens, rows)
         if is_judged[0]:
             unrivalled += self._rivals.log_share_of_start(decoding, tokens[0])
         log_share = min(log_share, unrivalled)
-        return TokenScores(log_probs[is_judged], best_log_probs[is_judged], log_share)
+        words, is_value = self._words(sentence)
+        by_token = (array[is_judged] for array in (log_probs, best_log_probs, words, is_value))
+        return TokenScores(*by_token, log_share)
 
+    def _words(self, sentence: Sentence) -> tuple[np.ndarray, np.ndarray]:
+        """For each token and the end: the number of its word, and whether that word is from a list."""
+        assert self._recogniser and sentence.reading.template
+        vocabulary = self._recogniser.vocabulary
+        if not vocabulary.is_open:
+            return np.arange(len(sentence.tokens) + 1), np.zeros(len(sentence.tokens) + 1, bool)
+        pieces = [vocabulary.text((token,)) for token in sentence.tokens]
+        words = np.cumsum([0, *(piece.startswith(" ") for piece in pieces[1:]), True])
+        own_words = self._own_words(sentence.reading.template)
+        texts = ("".join(compress(pieces, words == word)) for word in range(words[-1] + 1))
+        return words, np.array([not own_words.issuperset(spell(text).split()) for text in texts])[words]
 
-def _letter_scores(sentence: Sentence, decoding: Decoding) -> LetterScores | None:
-    if (log_probs := decoding.letter_log_probs) is None:
-        return None
-    text, position, labels = sentence.reading.text, 0, []
-    for start, end in sentence.reading.free_spans:
-        labels += [letters.labels_of(in_english_words(text[position:start])), np.array([letters.ANYTHING])]
-        position = end
-    labels.append(letters.labels_of(in_english_words(text[position:])))
-    written = np.concatenate(labels)
-    return LetterScores(letters.frame_costs(log_probs, written), len(written), letters.count_heard(log_probs))
+    def _find_own_words(self, template: Template) -> frozenset[str]:
+        """Those that a sentence may have outside its lists."""
+        texts = (node.text for node in nodes([template.body], in_lists=False) if isinstance(node, Text))
+        return frozenset(spell(" ".join([*texts, *self._phrasebook.grammar.skip_words])).split())
 
 
 def _confidence(candidate: Candidate) -> float:

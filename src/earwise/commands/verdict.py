@@ -11,7 +11,8 @@ from earwise.commands.transcript_match import TranscriptScores
 from earwise.engine.description import RecogniserLayout, Verdict, WhisperLayout
 
 FITTED = Path(__file__).with_name("verdicts.json")  # tools/fit_verdict.py makes it.
-MOST_SLOT_LOG_ODDS = 4
+# The slot decoders learn from synthetic voices, so they can be far too sure of a real one.
+SLOT_LOG_ODDS_RANGE = -10, 4
 SHORTFALL_WEIGHT = 3  # in log-odds, for each unit by which the mean log-probability is under its threshold
 
 
@@ -21,6 +22,8 @@ class TokenScores:
 
     log_probs: np.ndarray
     best_log_probs: np.ndarray  # of the token that it would have chosen freely
+    words: np.ndarray  # the number of the word that the token is a part of
+    is_value: np.ndarray  # whether that word is from a list, and not the sentence's own
     log_share: float  # of the sentence's meaning, among those that the search found and their rivals
 
 
@@ -47,12 +50,15 @@ def fitted_for(layout: RecogniserLayout) -> Verdict:
 
 
 def features(evidence: Evidence) -> dict[str, float]:
-    """A near miss is right but for one word, so the worst token and the worst frame count by themselves."""
+    """A near miss is right but for one word, so the worst token, word and frame count by themselves."""
     tokens, letters = evidence.tokens, evidence.letters
     assert tokens
+    log_ratios = tokens.log_probs - tokens.best_log_probs
     values = {
         "mean_log_prob": tokens.log_probs.mean(),
-        "worst_log_ratio": (tokens.log_probs - tokens.best_log_probs).min(),
+        "worst_log_ratio": log_ratios.min(),
+        "worst_word_log_prob": np.bincount(tokens.words, tokens.log_probs).min(),
+        "worst_value_log_ratio": np.bincount(tokens.words, log_ratios * tokens.is_value).min(),
         "end_log_prob": tokens.log_probs[-1],
         "log_length": math.log(len(tokens.log_probs)),
         "log_share": tokens.log_share,
@@ -77,8 +83,7 @@ def confidence(verdict: Verdict | None, evidence: Evidence) -> float:
     log_odds = evidence.slot_log_odds or 0.0
     if verdict and evidence.tokens:
         values = features(evidence)
-        # The slot decoders learn from synthetic voices, so they can be far too sure of a real one.
-        log_odds = verdict.slot_weight * np.clip(log_odds, -MOST_SLOT_LOG_ODDS, MOST_SLOT_LOG_ODDS)
+        log_odds = verdict.slot_weight * np.clip(log_odds, *SLOT_LOG_ODDS_RANGE)
         log_odds += verdict.bias + sum(weight * values[name] for name, weight in verdict.weights.items())
         if verdict.log_prob_threshold is not None:
             log_odds -= SHORTFALL_WEIGHT * max(verdict.log_prob_threshold - values["mean_log_prob"], 0)

@@ -11,12 +11,14 @@ import numpy as np
 
 BLANK, LABELS = 0, 27  # the blank, and a to z
 ANYTHING = LABELS  # a label that fits any frames at no cost
+FREE_TEXT = "\0"  # In a text, a run of this character has that label.
 IMPOSSIBLE, MOST_COST = -1e4, 20
 
 
 def labels_of(text: str) -> np.ndarray:
-    spelled = re.sub("[^a-z]", "", unicodedata.normalize("NFKD", text).lower())
-    return np.frombuffer(spelled.encode(), np.uint8).astype(np.int64) - ord("a") + 1
+    spelled = re.sub(f"[^a-z{FREE_TEXT}]", "", unicodedata.normalize("NFKD", text).lower())
+    codes = np.frombuffer(re.sub(f"{FREE_TEXT}+", FREE_TEXT, spelled).encode(), np.uint8).astype(np.int64)
+    return np.where(codes == ord(FREE_TEXT), ANYTHING, codes - ord("a") + 1)
 
 
 def count_heard(log_probs: np.ndarray) -> int:

@@ -140,6 +140,12 @@ class WhisperCheckpoint:
         return weights
 
 
+def letter_head_files(int8: bool) -> dict[str, Path]:
+    """For a recogniser that has no letter head of its own."""
+    encoder = WhisperCheckpoint(ADAPTED, "en", adapts=True, int8=int8).encoder()
+    return {"recogniser-encoder.onnx": encoder, "letters.onnx": LETTER_HEAD}
+
+
 def _floats(path: Path) -> dict[str, np.ndarray]:
     return {name: weight.astype(np.float32) for name, weight in safetensors.numpy.load_file(path).items()}
 
