@@ -38,6 +38,7 @@ SYNTHETIC, NOISY_SHARE, UNLISTED_SHARE = 600, 0.35, 0.8
 OTHER_LENGTH_SHARE = 0.25  # of trials in which a short sound meets long sentences, or talk meets single words
 TRIALS = ("right", "right", "changed", "changed or cut", "other")
 TRIAL_WEIGHTS = {"other": 4, "household": 4}  # A microphone hears far more of these than of commands.
+LIKELIHOODS = ("log_prob", "log_ratio", "log_share")  # how the names of such features end
 NUMBER_WORDS = {"oh", *(spoken_forms(number, "en")[0] for number in [*range(20), *range(20, 100, 10)])}
 ARTICLES = {"a", "an", "the"}  # To mistake one of these changes no meaning.
 
@@ -140,13 +141,21 @@ def outcomes(model, spoken):
 
 
 def fit(found):
+    """A likelier sentence must never score lower, so a feature that would have that effect is left out."""
     kinds, is_right, evidence = zip(*found, strict=True)
-    rows = [verdict.features(each) for each in evidence]
-    fitted = LogisticRegression(alpha=1 / 3, max_iter=2_000).fit(
-        [list(row.values()) for row in rows], is_right, [TRIAL_WEIGHTS.get(kind, 1) for kind in kinds]
+    rows, trial_weights = (
+        list(map(verdict.features, evidence)),
+        [TRIAL_WEIGHTS.get(kind, 1) for kind in kinds],
     )
-    weights = dict(zip(rows[0], fitted.coef_[0].round(3).tolist(), strict=True))
-    return {"bias": round(float(fitted.intercept_[0]), 3), "weights": weights}
+    names = list(rows[0])
+    while True:
+        table = [[row[name] for name in names] for row in rows]
+        fitted = LogisticRegression(alpha=1 / 3, max_iter=2_000).fit(table, is_right, trial_weights)
+        weights = dict(zip(names, fitted.coef_[0].round(3).tolist(), strict=True))
+        worst = min((name for name in names if name.endswith(LIKELIHOODS)), key=weights.get)
+        if weights[worst] >= 0:
+            return {"bias": round(float(fitted.intercept_[0]), 3), "weights": weights}
+        names.remove(worst)
 
 
 def model_of(kind):
