@@ -9,9 +9,11 @@ from collections import defaultdict
 from collections.abc import Iterable
 from functools import cached_property, lru_cache
 from os.path import commonprefix
+from typing import NamedTuple
 
 import numpy as np
 
+from earwise.commands.letter_check import LetterCheck
 from earwise.core.labels import Value
 from earwise.core.settings import primary
 from earwise.engine.recognisers.interface import Decoding
@@ -22,9 +24,18 @@ from earwise.grammar.spelling import LARGEST_IN_DIGITS, spell
 
 WORDS_KEPT = 5_000
 LEAST_SHARE = 1e-6  # so that its logarithm is finite
-LIKELY_START = 0.03  # the least probability of a token that is tried before the sentence
+LIKELY = 0.03  # the least probability of a token after which the recogniser is asked to go on
+LETTER_WEIGHT, MOST_LETTER_LOG_ODDS = 0.3, 3  # of the letter head's preference for a number over its rival
 
-Forks = dict[int, np.ndarray]  # by a position in a word's tokens: those with which rivals part from it there
+
+class Fork(NamedTuple):
+    """Where rivals part from a word."""
+
+    tokens: np.ndarray  # with which they part
+    endings: dict[int, dict[Tokens, str]]  # for each of those, the rest of each rival, and its word
+
+
+Forks = dict[int, Fork]  # by a position in the word's tokens
 
 
 class Rivals:
@@ -34,9 +45,14 @@ class Rivals:
         self._spellings = lru_cache(WORDS_KEPT)(self._find_spellings)
 
     def log_share_of_words(
-        self, text: str, tokens: Tokens, rows: list[np.ndarray], is_judged: np.ndarray
+        self,
+        decoding: Decoding,
+        text: str,
+        tokens: Tokens,
+        is_judged: np.ndarray,
+        letters: LetterCheck | None,
     ) -> float:
-        """The log-probability that no word is a rival. `rows` are the log-probabilities before each token."""
+        """The log-probability that no word is a rival. Between two numbers, the letter head has a say too."""
         forks_by_spelling = {
             spelling: forks for word in spell(text).split() for spelling, forks in self._forks(word).items()
         }
@@ -44,9 +60,18 @@ class Rivals:
         for start in np.flatnonzero(is_judged).tolist():
             longest_first = (tokens[start:end] for end in range(len(tokens) - 1, start, -1))
             spelling = next((found for found in longest_first if found in forks_by_spelling), ())
-            for offset, rivals in forks_by_spelling.get(spelling, {}).items():
-                row, token = rows[start + offset], tokens[start + offset]
-                share *= 1 - np.exp(row[rivals[rivals != token]]).sum()
+            for offset, fork in forks_by_spelling.get(spelling, {}).items():
+                chances = _chances(fork, decoding, tokens[: start + offset], tokens[start + offset])
+                rest = max(1 - sum(chances.values()), LEAST_SHARE)
+                for rival in chances.keys() & self._numbers.keys() if letters else ():
+                    place = (
+                        len(self._vocabulary.text(tokens[:end])) for end in (start, start + len(spelling))
+                    )
+                    log_odds = LETTER_WEIGHT * letters.margin_over(*place, rival)
+                    chances[rival] *= math.exp(
+                        -np.clip(log_odds, -MOST_LETTER_LOG_ODDS, MOST_LETTER_LOG_ODDS)
+                    )
+                share *= rest / (rest + sum(chances.values()))
         return math.log(max(share, LEAST_SHARE))
 
     def log_share_of_values(self, values: Iterable[Value], tokens: Tokens, rows: list[np.ndarray]) -> float:
@@ -73,12 +98,13 @@ class Rivals:
         [row] = decoding.log_probs([()])
         others = [
             token
-            for token in np.flatnonzero(row + self._vocabulary.suppression > math.log(LIKELY_START)).tolist()
+            for token in np.flatnonzero(row + self._vocabulary.suppression > math.log(LIKELY)).tolist()
             if token not in (first_token, self._vocabulary.end, *self._vocabulary.hesitations)
         ]
         decoding.extend((token,) for token in others)
-        first = np.array([first_token])
-        chance = sum(math.exp(row[token] + decoding.quick_log_probs((token,), first)[0]) for token in others)
+        chance = sum(
+            math.exp(row[token]) * _chance_of_ending(decoding, (token,), (first_token,)) for token in others
+        )
         return math.log(max(1 - chance, LEAST_SHARE))
 
     def _find_forks(self, word: str) -> dict[Tokens, Forks]:
@@ -86,17 +112,19 @@ class Rivals:
         words = [*negating_words(self._language), *opposites(word, self._language)]
         if number := self._numbers.get(word):
             words += [other for other, start in self._numbers.items() if start != number]
-        rivals = [spelling for other in words if other != word for spelling in self._spellings(other)]
+        rivals = {spelling: other for other in words if other != word for spelling in self._spellings(other)}
         spellings, found = self._spellings(word), {}
         for spelling in spellings:
-            forks = defaultdict(set)
-            for rival in rivals:
+            forks: dict[int, dict[int, dict[Tokens, str]]] = defaultdict(lambda: defaultdict(dict))
+            for rival, other in rivals.items():
                 shared = len(commonprefix([spelling, rival]))
                 # A piece that starts this word in another case, too, is no sign of a rival.
                 is_same_word = any(variant[: shared + 1] == rival[: shared + 1] for variant in spellings)
                 if shared < len(rival) and not is_same_word:
-                    forks[shared].add(rival[shared])
-            found[spelling] = {offset: np.array(list(tokens)) for offset, tokens in forks.items()}
+                    forks[shared][rival[shared]][rival[shared + 1 :]] = other
+            found[spelling] = {
+                offset: Fork(np.array(list(ways)), dict(ways)) for offset, ways in forks.items()
+            }
         return found
 
     def _find_spellings(self, word: str) -> list[Tokens]:
@@ -111,3 +139,28 @@ class Rivals:
             forms = [spell(form).split() for form in [*spoken_forms(number, self._language), str(number)]]
             found |= {words[0]: forms[0][0] for words in forms if len(words) == 1}
         return found
+
+
+def _chances(fork: Fork, decoding: Decoding, prefix: Tokens, chosen: int) -> dict[str, float]:
+    """The chance of each likely rival after the prefix, and under "" that of all the others.
+
+    A likely token is followed up, since "w" need not start "won't".
+    """
+    [row], tokens = decoding.log_probs([prefix]), fork.tokens[fork.tokens != chosen]
+    by_token = np.exp(row[tokens])
+    chances = defaultdict(float, {"": float(by_token[by_token <= LIKELY].sum())})
+    for token in tokens[by_token > LIKELY].tolist():
+        for ending, rival in fork.endings[token].items():
+            if chance := _chance_of_ending(decoding, (*prefix, token), ending):
+                chances[rival] += math.exp(row[token]) * chance
+    return chances
+
+
+def _chance_of_ending(decoding: Decoding, prefix: Tokens, ending: Tokens) -> float:
+    chance = 1.0
+    for length in range(len(ending)):
+        if chance < LIKELY or len(prefix) + length >= decoding.max_tokens:
+            return 0.0
+        decoding.extend([prefix + ending[:length]])
+        chance *= math.exp(decoding.quick_log_probs(prefix + ending[:length], np.array([ending[length]]))[0])
+    return chance

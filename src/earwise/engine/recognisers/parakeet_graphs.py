@@ -1,4 +1,4 @@
-"""Parakeet, a FastConformer with a CTC head, as a chain of ONNX graphs.
+"""Parakeet, a FastConformer with a CTC head or a transducer, as a chain of ONNX graphs.
 
 Writing or opening a graph takes several times its size in memory, so each holds only a few blocks.
 Weights have the names that Transformers gives them.
@@ -11,6 +11,7 @@ import numpy as np
 from earwise.engine.graph_builder import CONTRIB, FLOAT, GraphBuilder, Weights
 
 BATCH_NORM_EPSILON = 1e-5
+LEAST_PEAK = 1e-6  # of a frame that is divided by its peak
 LONGEST_WAVELENGTH = 10_000  # of the positional encoding, in frames over 2 pi
 
 
@@ -28,7 +29,7 @@ def part(weights: Weights, architecture: Architecture, blocks: range, int8: bool
     """`inputs` [1, time, width] -> the same shape, through these Conformer blocks.
 
     The part with the first block takes features [1, time, bands] instead, and the part with the last gives
-    log-probabilities [1, time, vocabulary].
+    CTC's log-probabilities [1, time, vocabulary], or the frames that a transducer's joint network takes.
     """
     graph, is_first = _Writer(weights, architecture, int8), blocks.start == 0
     x = graph.input("inputs", np.float32, [1, "time", architecture.bands if is_first else architecture.width])
@@ -38,14 +39,50 @@ def part(weights: Weights, architecture: Architecture, blocks: range, int8: bool
     for index in blocks:
         x = graph.block(x, positions, f"encoder.layers.{index}")
     if blocks.stop == architecture.blocks:
-        x = graph.op("LogSoftmax", graph.dense(x, "ctc_head"))
+        x = graph.head(x)
     return graph.serialise(x)
+
+
+def predictor(weights: Weights, layers: int, int8: bool) -> bytes:
+    """One step of a transducer's LSTM.
+
+    `tokens` [rows], `states` [rows, 2 * layers, width] -> predictions [rows, width] and the new states.
+    """
+    graph, table = GraphBuilder(int8), weights["decoder.embedding.weight"]
+    tokens = graph.input("tokens", np.int64, ["rows"])
+    states = graph.input("states", np.float32, ["rows", 2 * layers, table.shape[1]])
+    x, new_states = graph.op("Gather", table, tokens), []
+    for layer in range(layers):
+        hidden, cell = (graph.op("Gather", states, np.array(2 * layer + n), axis=1) for n in range(2))
+        weight, bias = (
+            [weights[f"decoder.lstm.{kind}_{source}_l{layer}"] for source in ("ih", "hh")]
+            for kind in ("weight", "bias")
+        )
+        gates = graph.linear_for_few_rows(graph.op("Concat", x, hidden, axis=1), np.hstack(weight), np.add(*bias))
+        i, f, g, o = graph.node("Split", gates, count=4, axis=1, num_outputs=4)
+        added = graph.op("Mul", graph.op("Sigmoid", i), graph.op("Tanh", g))
+        cell = graph.op("Add", graph.op("Mul", graph.op("Sigmoid", f), cell), added)
+        x = graph.op("Mul", graph.op("Sigmoid", o), graph.op("Tanh", cell))
+        new_states += [x, cell]
+    projector = (weights[f"decoder.decoder_projector.{kind}"] for kind in ("weight", "bias"))
+    stacked = graph.reshape(graph.op("Concat", *new_states, axis=1), 0, 2 * layers, -1)
+    return graph.serialise(graph.linear_for_few_rows(x, *projector), stacked)
+
+
+def joint(weights: Weights, vocabulary_size: int, int8: bool) -> bytes:
+    """`inputs` [rows, width], each a frame plus a prediction -> probabilities of tokens, and of durations."""
+    graph, weight = GraphBuilder(int8), weights["joint.head.weight"]
+    x = graph.op("Relu", graph.input("inputs", np.float32, ["rows", weight.shape[1]]))
+    logits = graph.linear(x, weight, weights["joint.head.bias"])
+    sizes = np.array([vocabulary_size, len(weight) - vocabulary_size])
+    return graph.serialise(*(graph.op("Softmax", part) for part in graph.node("Split", logits, sizes, count=2, axis=1)))
 
 
 class _Writer(GraphBuilder):
     def __init__(self, weights: Weights, architecture: Architecture, int8: bool) -> None:
         super().__init__(int8)
         self._weights, self._architecture = weights, architecture
+        self._is_ctc = "ctc_head.weight" in weights
 
     def subsampling(self, features: str, name: str) -> str:
         """[1, time, bands] -> [1, time / 2 ** halvings, width]"""
@@ -86,12 +123,22 @@ class _Writer(GraphBuilder):
         x = self.op("Add", x, self._half_feed_forward(normed("feed_forward2"), f"{name}.feed_forward2"))
         return normed("out")
 
+    def head(self, x: str) -> str:
+        if self._is_ctc:
+            return self.op("LogSoftmax", self.dense(x, "ctc_head"))
+        return self.dense(x, "encoder_projector")
+
     def dense(self, x: str, name: str, scale: float = 1) -> str:
         """A linear layer or a pointwise convolution, times `scale`."""
         weight, bias = self._parameters(name)
         weight = weight.reshape(len(weight), -1)
-        # One scale for all activations is faster, but takes the probabilities further from those of float32.
-        return self.linear_for_few_rows(x, weight * scale, bias * scale)
+        if self._is_ctc or not self.int8:
+            return self.linear_for_few_rows(x, weight * scale, bias * scale)
+        # A scale for each frame is less exact than one for each block, and twice as fast without VNNI.
+        peaks = self.op("ReduceMax", self.op("Abs", x), np.array([-1]))
+        peaks = self.op("Max", peaks, np.array(LEAST_PEAK, np.float32))
+        product = self.op("Mul", self.linear(self.op("Div", x, peaks), weight * scale), peaks)
+        return self.op("Add", product, bias * scale)
 
     def _half_feed_forward(self, x: str, name: str) -> str:
         return self.dense(self._silu(self.dense(x, f"{name}.linear1")), f"{name}.linear2", 0.5)
