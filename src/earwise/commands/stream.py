@@ -1,6 +1,7 @@
 """Commands in live audio."""
 
 from collections.abc import Collection
+from dataclasses import replace
 from typing import Protocol
 
 import numpy as np
@@ -54,6 +55,7 @@ class CommandStream(Stream[Heard]):
         super().__init__(sample_rate, channels, 1, pause, MARGIN_SECONDS, LONGEST_SECONDS)
         self.model, self._intents, self._transcribe = model, model.checked_intents(intents), transcribe
         self._held: tuple[Span, Heard] | None = None
+        self._unfinished: Heard | None = None  # the last sentence that was understood but could go on
         self._answered_until = -self._pause  # the block up to which an early answer took the audio
 
     @property
@@ -81,11 +83,16 @@ class CommandStream(Stream[Heard]):
         if self._sound_resumes():
             return []
         heard = self._hear(span.start, span.end)
-        if (
-            not heard.understood
-            or not heard.text
-            or self.model.phrasebook.can_go_on(heard.text, self._wanted())
-        ):
+        if not heard.understood or not heard.text:
+            return []
+        earlier = self._unfinished
+        if earlier and (earlier.start, earlier.text) == (heard.start, heard.text):
+            # The sound since then has added no word, so it counts as a part of the pause.
+            if to_seconds(self._scored - self._pause) < earlier.end:
+                return []
+            heard = replace(heard, end=earlier.end)
+        elif self.model.phrasebook.can_go_on(heard.text, self._wanted()):
+            self._unfinished = heard
             return []
         self._answered_until = self._scored
         return [heard]
