@@ -6,6 +6,7 @@ from conftest import RATE, spaced
 from grammars import numbers, say_clearly, write_commands
 
 import earwise
+from earwise.engine import streams
 
 SENTENCES = {
     "Lock": "lock the (front|back) door",
@@ -105,6 +106,24 @@ def test_only_a_sentence_that_cannot_go_on_is_answered_early(model):
     assert seconds_until_answered(model.stream(), LOCK) < 0.4
     assert seconds_until_answered(model.stream(), "turn on the kitchen lights") > 1.2
     assert seconds_until_answered(model.stream(pause_seconds=1), LOCK) > 1
+
+
+@pytest.mark.parametrize("score", [1, 6])
+def test_a_clatter_after_a_command_does_not_join_it_to_the_next(model, monkeypatch, score):
+    """The stream's detector is made to take every second for a faint or for a sure sound of speech."""
+
+    class Fooled(streams.Detector):
+        blocks = 0
+
+        def __call__(self, power):
+            self.blocks += 1
+            scores = super().__call__(power)
+            return np.maximum(scores, score) if self.blocks > 60 and self.blocks % 32 < 6 else scores
+
+    monkeypatch.setattr(streams, "Detector", Fooled)
+    first, stream = spaced(1, say_clearly("turn on the kitchen lights"), 3), model.stream()
+    assert intents(stream.feed(first))[:1] == ["Lights"]
+    assert "Lock" in intents(stream.listen([spaced(say_clearly(LOCK), 1)]))
 
 
 def test_a_stream_is_quiet_in_plain_noise(model):

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 import torch
 import transformers
+from grammars import say_clearly
 from scipy.special import log_softmax
 from tokenizers import Tokenizer, models, pre_tokenizers
 
@@ -77,6 +78,18 @@ def built(tiny, tmp_path_factory):
     chosen = settings.resolve("accurate", {"recogniser": {"english": tiny.name}}, job="commands")
     write(path.parent / "model", *build(commands_file.read([path], None), chosen))
     return earwise.load(path.parent / "model")
+
+
+@pytest.fixture
+def dictate(tiny, monkeypatch):
+    """Makes Parakeet hear a text, whatever the sound."""
+
+    def of(text):
+        alignment = [frame for token in tiny.tokenizer.encode(text).ids for frame in (token, token, BLANK)]
+        frames = log_softmax(20 * np.eye(len(PIECES))[alignment], axis=1)
+        monkeypatch.setattr(parakeet.Parakeet, "encode", lambda *_: frames)
+
+    return of
 
 
 def sound(length):
@@ -164,14 +177,18 @@ def test_words_with_no_latin_letters_have_no_spelling(tiny):
         ("what a day it was", None, {}),
     ],
 )
-def test_the_search_finds_what_the_frames_spell(tiny, built, monkeypatch, heard, intent, slots):
-    alignment = [frame for token in tiny.tokenizer.encode(heard).ids for frame in (token, token, BLANK)]
-    frames = log_softmax(20 * np.eye(len(PIECES))[alignment], axis=1)
-    monkeypatch.setattr(parakeet.Parakeet, "encode", lambda *_: frames)
+def test_the_search_finds_what_the_frames_spell(built, dictate, heard, intent, slots):
+    dictate(heard)
     best = built.scorer.rank(sound(16_000), None)[:1]
     found = [(candidate.meaning.intent, dict(candidate.meaning.slots)) for candidate in best]
     assert found == ([(intent, slots)] if intent else [])
     assert built.scorer.transcribe([sound(16_000)]) == heard
+
+
+def test_a_command_that_the_letter_head_does_not_hear_is_rejected(built, dictate):
+    dictate(text := "volume twenty two")
+    assert built.predict(say_clearly(text), 16_000).understood
+    assert not built.predict(sound(24_000), 16_000).understood
 
 
 def test_a_saved_model_transcribes_a_clip_shorter_than_a_frame(built):

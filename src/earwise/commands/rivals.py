@@ -63,14 +63,9 @@ class Rivals:
             for offset, fork in forks_by_spelling.get(spelling, {}).items():
                 chances = _chances(fork, decoding, tokens[: start + offset], tokens[start + offset])
                 rest = max(1 - sum(chances.values()), LEAST_SHARE)
-                for rival in chances.keys() & self._numbers.keys() if letters else ():
-                    place = (
-                        len(self._vocabulary.text(tokens[:end])) for end in (start, start + len(spelling))
-                    )
-                    log_odds = LETTER_WEIGHT * letters.margin_over(*place, rival)
-                    chances[rival] *= math.exp(
-                        -np.clip(log_odds, -MOST_LETTER_LOG_ODDS, MOST_LETTER_LOG_ODDS)
-                    )
+                if letters:
+                    for rival in chances.keys() & self._numbers.keys():
+                        chances[rival] *= self._letter_odds(letters, tokens[:start], spelling, rival)
                 share *= rest / (rest + sum(chances.values()))
         return math.log(max(share, LEAST_SHARE))
 
@@ -106,6 +101,12 @@ class Rivals:
             math.exp(row[token]) * _chance_of_ending(decoding, (token,), (first_token,)) for token in others
         )
         return math.log(max(1 - chance, LEAST_SHARE))
+
+    def _letter_odds(self, letters: LetterCheck, before: Tokens, word: Tokens, rival: str) -> float:
+        """The factor by which the letter head raises the chance of a rival."""
+        start, end = (len(self._vocabulary.text(tokens)) for tokens in (before, before + word))
+        log_odds = -LETTER_WEIGHT * letters.margin_over(start, end, rival)
+        return math.exp(np.clip(log_odds, -MOST_LETTER_LOG_ODDS, MOST_LETTER_LOG_ODDS))
 
     def _find_forks(self, word: str) -> dict[Tokens, Forks]:
         """For each way to write the word, the tokens at which its rivals would part from it."""
