@@ -164,7 +164,7 @@ def test_a_model_that_is_built_again_shares_the_open_recogniser(tiny, tmp_path):
     ],
 )
 def test_the_recogniser_follows_the_language(tmp_path, language, options, kind):
-    model = earwise.build(write_commands(tmp_path, ["stop"], language=language), **options)
+    model = earwise.build(write_commands(tmp_path, {"Stop": "stop"}, language=language), **options)
     assert model.folder.description.job.recogniser.kind == kind
 
 

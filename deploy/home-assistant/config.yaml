@@ -18,7 +18,7 @@ options:
   log: commands
   keep_clips: false
 schema:
-  preset: list(default|accurate)
+  preset: list(default|accurate|small)
   fallback: match(^(sorry|empty|text|tcp://.+)$)
   log: list(commands|private|off)
   keep_clips: bool

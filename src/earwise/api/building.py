@@ -64,5 +64,5 @@ def _check_preset(preset: str) -> None:
     if preset not in PRESETS:
         raise SettingsError(
             f"The preset '{preset}' sets how a model is trained, and a build trains nothing. "
-            f"Build with {' or '.join(PRESETS)}, or use 'earwise train'."
+            f"Build with {', '.join(PRESETS[:-1])} or {PRESETS[-1]}, or use 'earwise train'."
         )

@@ -16,7 +16,7 @@ def build(
     ],
     output: OutputModel,
     preset: Annotated[
-        str, typer.Option(metavar="default|accurate", help="Accurate is a stronger and slower recogniser.")
+        str, typer.Option(metavar="default|accurate|small", help="The size of the recogniser.")
     ] = "default",
     language: Language = None,
     config: Config = None,
