@@ -75,7 +75,9 @@ def test_a_sentence_has_the_probability_that_transformers_gives_its_alignments(t
     model, samples, tokens = earwise.build(tiny.source, config={"int8": int8}), sound(3_200), (7, 30, 7)
     with torch.no_grad():
         features = reference_features(np.pad(samples, parakeet.PADDING_SAMPLES))
-        logits = tiny.network(**features, decoder_input_ids=torch.tensor([[BLANK, *tokens]])).logits[0].numpy()
+        logits = (
+            tiny.network(**features, decoder_input_ids=torch.tensor([[BLANK, *tokens]])).logits[0].numpy()
+        )
 
     def chance(frame, count):
         """Of the rest of the sentence, after `count` tokens."""
@@ -84,7 +86,9 @@ def test_a_sentence_has_the_probability_that_transformers_gives_its_alignments(t
         of_tokens, of_durations = map(softmax, np.split(logits[frame, count], [len(PIECES)]))
         return sum(
             share * of_tokens[BLANK] * chance(frame + max(duration, 1), count)
-            + sum(share * of_tokens[token] * chance(frame + duration, count + 1) for token in tokens[count:][:1])
+            + sum(
+                share * of_tokens[token] * chance(frame + duration, count + 1) for token in tokens[count:][:1]
+            )
             for duration, share in zip(DURATIONS, of_durations, strict=True)
         )
 
@@ -99,7 +103,9 @@ def test_a_sentence_has_the_probability_that_transformers_gives_its_alignments(t
 
 def hearing(text):
     """A transducer that writes one character of the text at each frame, and is very sure of each."""
-    tokens = [PIECES.index(piece) for piece in re.findall(f"{WORD_START}¿|.", f" {text}".replace(" ", WORD_START))]
+    tokens = [
+        PIECES.index(piece) for piece in re.findall(f"{WORD_START}¿|.", f" {text}".replace(" ", WORD_START))
+    ]
     frames = np.eye(len(PIECES), dtype=np.float32)[[*tokens, BLANK]]
 
     def predict(tokens, states):

@@ -37,7 +37,9 @@ ENGLISH_SHARE = 0.1
 def model_of(home):
     with tempfile.TemporaryDirectory() as folder:
         (path := Path(folder, "home.yaml")).write_text(yaml.safe_dump(home))
-        return earwise.build(path, config={"recogniser": dict.fromkeys(["english", "multilingual"], MULTILINGUAL)})
+        return earwise.build(
+            path, config={"recogniser": dict.fromkeys(["english", "multilingual"], MULTILINGUAL)}
+        )
 
 
 def sentences(model):
@@ -46,7 +48,12 @@ def sentences(model):
     commands = [drawn[index] for index in generator(grammar.language).permutation(len(drawn))[:COMMANDS]]
     words = Vocabulary(grammar.language)
     spoiled = (near_miss(s, grammar, meanings, words) for s in commands[: round(NEAR_MISS_SHARE * COMMANDS)])
-    return [*commands, *filter(None, spoiled)]
+    return [sentence for sentence in [*commands, *filter(None, spoiled)] if not has_free_text(sentence)]
+
+
+def has_free_text(sentence):
+    """Its words are made up, so they would seldom be spelled as they were written."""
+    return any(piece.blank and tree.Wildcard() in piece.blank.entries for piece in sentence.pieces)
 
 
 def with_half_of_its_names(model):
@@ -68,7 +75,9 @@ def outcomes(model):
         if truths and not smaller.phrasebook.meanings(sentence.written):
             trials.append(("unlisted name", smaller, None))
         elif truths:
-            trials.append(("other intent", model, frozenset(model.intents) - {truth.intent for truth in truths}))
+            trials.append(
+                ("other intent", model, frozenset(model.intents) - {truth.intent for truth in truths})
+            )
         keys = {truth.with_response(None).key for truth in truths}
         for kind, tried, intents in trials:
             for best in tried.scorer.rank(speech, intents)[:1]:

@@ -121,7 +121,9 @@ class TokenAutomaton:
 
     def _find_branch(self, place: Place, begun: Tokens) -> _Branch:
         branch, length = _Branch({}, {}), len(begun)
-        for spelling in self._branch(place, begun[:-1]).unfinished.get(begun[-1], []) if begun else self._at(place):
+        for spelling in (
+            self._branch(place, begun[:-1]).unfinished.get(begun[-1], []) if begun else self._at(place)
+        ):
             by_token = branch.unfinished if spelling.tokens[length + 1 :] else branch.finished
             by_token.setdefault(spelling.tokens[length], []).append(spelling)
         return branch

@@ -15,7 +15,8 @@ OutputModel = Annotated[
     Path, typer.Option("--output", "-o", metavar="MODEL", help="The model folder to write.")
 ]
 BuildPreset = Annotated[
-    str | None, typer.Option(metavar="default|accurate|small", help="If MODEL is a file: as for 'earwise build'.")
+    str | None,
+    typer.Option(metavar="default|accurate|small", help="If MODEL is a file: as for 'earwise build'."),
 ]
 BuildLanguage = Annotated[
     str | None, typer.Option(metavar="CODE", help="If MODEL is a file: its language, such as de.")

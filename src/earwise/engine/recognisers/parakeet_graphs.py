@@ -58,7 +58,9 @@ def predictor(weights: Weights, layers: int, int8: bool) -> bytes:
             [weights[f"decoder.lstm.{kind}_{source}_l{layer}"] for source in ("ih", "hh")]
             for kind in ("weight", "bias")
         )
-        gates = graph.linear_for_few_rows(graph.op("Concat", x, hidden, axis=1), np.hstack(weight), np.add(*bias))
+        gates = graph.linear_for_few_rows(
+            graph.op("Concat", x, hidden, axis=1), np.hstack(weight), np.add(*bias)
+        )
         i, f, g, o = graph.node("Split", gates, count=4, axis=1, num_outputs=4)
         added = graph.op("Mul", graph.op("Sigmoid", i), graph.op("Tanh", g))
         cell = graph.op("Add", graph.op("Mul", graph.op("Sigmoid", f), cell), added)
@@ -75,7 +77,9 @@ def joint(weights: Weights, vocabulary_size: int, int8: bool) -> bytes:
     x = graph.op("Relu", graph.input("inputs", np.float32, ["rows", weight.shape[1]]))
     logits = graph.linear(x, weight, weights["joint.head.bias"])
     sizes = np.array([vocabulary_size, len(weight) - vocabulary_size])
-    return graph.serialise(*(graph.op("Softmax", part) for part in graph.node("Split", logits, sizes, count=2, axis=1)))
+    return graph.serialise(
+        *(graph.op("Softmax", part) for part in graph.node("Split", logits, sizes, count=2, axis=1))
+    )
 
 
 class _Writer(GraphBuilder):

@@ -36,7 +36,9 @@ class SentencePieces(Vocabulary):
     def spellings(self, forms: Sequence[str]) -> Iterable[tuple[str, Tokens]]:
         found: dict[Tokens, str] = {}
         for text, spelling in self._nearest_spellings(forms):
-            found.setdefault(self._encode(spelling), text)  # Forms that differ only in case may sound the same.
+            found.setdefault(
+                self._encode(spelling), text
+            )  # Forms that differ only in case may sound the same.
         return [(text, tokens) for tokens, text in found.items()]
 
     def text(self, tokens: Tokens) -> str:

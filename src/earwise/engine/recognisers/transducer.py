@@ -50,7 +50,9 @@ class TransducerDecoding(Decoding):
             no_state = np.zeros((2 * self._layout.layers, self._frames.shape[1]), np.float32)
             predictions, states = self._predictor.outputs(
                 tokens=np.array([prefix[-1] if prefix else self._layout.blank for prefix in ready]),
-                states=np.stack([self._prefixes[prefix[:-1]].state if prefix else no_state for prefix in ready]),
+                states=np.stack(
+                    [self._prefixes[prefix[:-1]].state if prefix else no_state for prefix in ready]
+                ),
             )
             for prefix, prediction, state in zip(ready, predictions, states, strict=True):
                 self._prefixes[prefix] = self._forward(self._arrivals(prefix), prediction, state)
@@ -79,7 +81,9 @@ class TransducerDecoding(Decoding):
         while len(likely := np.flatnonzero(reached[start:end] > NEGLIGIBLE)):
             batch = range(start + likely[0], start := min(start + likely[0] + FRAMES_AT_ONCE, end))
             token_probs, duration_probs = self._joint.outputs(inputs=self._frames[batch] + prediction)
-            for frame, blank_prob, by_duration in zip(batch, token_probs[:, blank], duration_probs, strict=True):
+            for frame, blank_prob, by_duration in zip(
+                batch, token_probs[:, blank], duration_probs, strict=True
+            ):
                 np.add.at(reached, np.minimum(frame + steps, end), reached[frame] * blank_prob * by_duration)
             frames += batch
             tokens.append(token_probs * reached[batch, None].astype(np.float32))
