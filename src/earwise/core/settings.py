@@ -1,6 +1,7 @@
 """Every setting of a training run. A preset is a set of these values and nothing more."""
 
 import os
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -240,6 +241,7 @@ def for_scoring(saved: dict[str, Any]) -> Settings:
     return settings
 
 
+@cache
 def presets() -> dict[str, dict[str, Any]]:
     """Each preset's `summary`, and its settings for each job that it serves."""
     return read_yaml(Path(__file__).with_name("presets.yaml"))

@@ -1,6 +1,7 @@
 """Whisper at run time. All hypotheses of a clip form one tree, with one cache of keys and values."""
 
 import copy
+import mmap
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 
@@ -43,8 +44,9 @@ class Whisper(Recogniser):
         empty = np.zeros((1, layout.heads, 0, layout.width // layout.heads), np.float32)
         self.prompt = prompt or [empty] * 2 * layout.layers  # one that is already read
         self.prompt_tokens: Tokens = ()  # one that is read with each clip
-        # Pages of zeros take no memory until they are written.
-        self._embeddings = np.zeros((layout.vocabulary_size, layout.width), np.float32)
+        # A page takes no memory until it is written. NumPy would ask for huge pages, of 1,000 tokens each.
+        pages = mmap.mmap(-1, layout.vocabulary_size * layout.width * np.float32().nbytes)
+        self._embeddings = np.frombuffer(pages, np.float32).reshape(-1, layout.width)
         self._is_embedded = np.zeros(layout.vocabulary_size, bool)
 
     def start(self, samples: np.ndarray, frames: np.ndarray | None) -> Decoding:
