@@ -9,6 +9,10 @@ import numpy as np
 import psutil
 import pytest
 from conftest import RATE, say, stereo_call, write_wav
+from grammars import write_commands
+
+import earwise
+from earwise.apps.batch import jobs, workers
 
 TEXTS = ["turn on the garden light", "set the volume to three", "my uncle keeps bees"]
 # Each Python process runs this first. It refuses any other host before a packet is sent, and notes it.
@@ -127,3 +131,13 @@ def test_calls_come_back_whole_from_the_journal(call_model, cli, tmp_path):
     for _ in range(2):
         cli("predict", call_model.folder.path, path, "-o", tmp_path / "out.csv")
         assert (tmp_path / "out.csv").read_text() == expected and expected.count("\n") == 3
+
+
+def test_a_few_small_files_are_shared_out_only_for_a_slow_model(tmp_path):
+    write_wav(clip := tmp_path / "clip.wav", np.zeros(2 * RATE))
+    source, planned = write_commands(tmp_path, {"Stop": "stop"}), [jobs.Job((str(clip),))] * 12
+    stock = earwise.build(source, config={"encoder": {"noise_adapter": False}})
+    for model, is_shared in ((earwise.build(source), False), (stock, True)):
+        groups, size = workers.grouped(model, planned)
+        assert (len(groups) > 1) == (size >= 2 * workers.WORTH_A_PROCESS_BYTES) == is_shared
+        assert sum(groups, []) == planned

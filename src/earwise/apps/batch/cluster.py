@@ -36,7 +36,7 @@ def on_cluster(model: Model, jobs: Sequence[Job], address: str, threads: int) ->
         files = ray.put(model.folder.runtime_contents())
         task, shared = ray.remote(_run).options(num_cpus=threads), (Path.cwd(), threads, model.thresholds)
         count = max(int(ray.cluster_resources().get("CPU", 1)), 1)
-        groups, _ = workers.grouped(jobs)
+        groups, _ = workers.grouped(model, jobs)
         # Inside a list, the files are fetched only by a worker that lacks them.
         yield from workers.in_order(
             groups, lambda group: task.remote([files], *shared, group).future(), count

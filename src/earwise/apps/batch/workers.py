@@ -16,15 +16,17 @@ from earwise.api.loading import Model, is_source, load
 from earwise.apps.batch.jobs import Job, Prediction
 from earwise.core import progress
 from earwise.core.errors import EarwiseError, ModelError
+from earwise.engine.description import WhisperLayout
 from earwise.engine.thresholds import Thresholds
 
 WORTH_A_PROCESS_BYTES = 4_000_000  # Starting one takes as long as this much audio.
 GROUP_BYTES, GROUP_JOBS = 1_000_000, 16
+SLOW_MODEL_WEIGHT = 15  # A stock recogniser takes about so many times as long.
 GROUPS_AHEAD = 16  # for each worker, so that one long call does not leave the others idle
 
 
 def on_this_machine(model: Model, jobs: Sequence[Job], processes: int, threads: int) -> Iterator[Prediction]:
-    groups, size = grouped(jobs)
+    groups, size = grouped(model, jobs)
     processes = min(processes, len(groups), size // WORTH_A_PROCESS_BYTES)
     # Only this process can read a pipe such as /dev/stdin.
     if processes < 2 or any(job.files[0].startswith("/dev/") for job in jobs):
@@ -60,8 +62,10 @@ def unpacked(contents: Mapping[str, bytes]) -> TemporaryDirectory[str]:
     return folder
 
 
-def grouped(jobs: Sequence[Job]) -> tuple[list[list[Job]], int]:
-    """Small jobs travel together. Also gives the bytes of all."""
+def grouped(model: Model, jobs: Sequence[Job]) -> tuple[list[list[Job]], int]:
+    """Small jobs travel together. Also gives the bytes of all, which weigh more for a slow model."""
+    recogniser = model.folder.description.job.recogniser
+    is_quick = not recogniser or (isinstance(recogniser, WhisperLayout) and recogniser.is_adapted)
     groups: list[list[Job]] = []
     total = begun = 0
     for job in jobs:
@@ -69,7 +73,7 @@ def grouped(jobs: Sequence[Job]) -> tuple[list[list[Job]], int]:
             groups.append([])
             begun = total
         groups[-1].append(job)
-        total += sum(size for size, _ in job.stamps())
+        total += sum(size for size, _ in job.stamps()) * (1 if is_quick else SLOW_MODEL_WEIGHT)
     return groups, total
 
 

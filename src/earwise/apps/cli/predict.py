@@ -22,16 +22,18 @@ from earwise.apps.cli.options import (
     ReportAudio,
     ReportUnmasked,
     Speakers,
-    Threads,
     Threshold,
     Transcribe,
     check_report,
     thresholds,
 )
+from earwise.audio import decoding
 from earwise.core import destinations, progress
 from earwise.core.cores import cores
 from earwise.core.errors import SettingsError
 from earwise.core.labels import names
+
+MOST_THREADS = 4  # for a lone recording. A turn or a clip is too small to keep many busy.
 
 
 def predict(
@@ -63,7 +65,10 @@ def predict(
     preset: BuildPreset = None,
     language: BuildLanguage = None,
     threshold: Threshold = None,
-    threads: Threads = 1,
+    threads: Annotated[
+        int | None,
+        typer.Option(min=1, help="Cores for each input. By default 1, or several for a lone recording."),
+    ] = None,
     processes: Annotated[
         int | None,
         typer.Option("--jobs", metavar="N", min=1, help="Processes. By default, all cores are used."),
@@ -82,6 +87,9 @@ def predict(
         destinations.check_file(output, [*audio, report])
     check_report(report, report_audio, report_unmasked, audio)
     options = jobs.Options(names(speakers), together, intent_names.parse(intents), transcribe)
+    if threads is None:
+        is_lone = together or (len(audio) == 1 and Path(audio[0]).suffix.lower() in decoding.SUFFIXES)
+        threads = min(processes or cores(), MOST_THREADS) if is_lone and not ray else 1
     loaded = earwise.load(model, threads, preset=preset, language=language, **thresholds(threshold))
     planned, failures = jobs.plan(loaded, audio, options), []
     print_csv = display.as_csv(loaded, rows, options.speakers)
