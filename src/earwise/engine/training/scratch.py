@@ -66,7 +66,7 @@ class LstmEncoder(nn.Module):
         return rnn.pad_packed_sequence(self.lstm(packed)[0], True, total_length=mask.shape[1])[0], mask
 
     def _unpacked(self, frames: Tensor, mask: Tensor) -> Tensor:
-        """Runs each direction apart, with the padding last, because packed sequences have no fast CPU kernel."""
+        """Runs each direction apart with the padding last, as packed sequences have no fast CPU kernel."""
         steps, lstm = torch.arange(mask.shape[1]), self.lstm
         reversed_steps = torch.where(mask, mask.sum(dim=1, keepdim=True) - 1 - steps, steps)[..., None]
         start = [frames.new_zeros(1, len(frames), lstm.hidden_size)] * 2
