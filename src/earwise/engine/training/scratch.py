@@ -76,8 +76,9 @@ class LstmEncoder(nn.Module):
 
         def run(x: Tensor, suffix: str) -> Tensor:
             weights = [lstm.get_parameter(name + suffix) for name in LSTM_WEIGHTS]
-            options = {"has_biases": True, "num_layers": 1, "dropout": 0, "bidirectional": False}
-            return torch.lstm(x, start, weights, train=self.training, batch_first=True, **options)[0]
+            return torch.lstm(
+                x, start, weights, True, 1, 0, train=self.training, bidirectional=False, batch_first=True
+            )[0]  # with biases, one layer and no dropout
 
         for layer in range(lstm.num_layers):
             frames = F.dropout(frames, lstm.dropout, self.training and layer > 0)
