@@ -35,7 +35,7 @@ def other_sounds(options: argparse.Namespace) -> None:
 
 
 def real_voices(options: argparse.Namespace) -> None:
-    """There are no recordings of home commands, so the home also takes coffee orders: every fourth real one."""
+    """There are no recordings of home commands, so the home also takes every fourth real coffee order."""
     coffee = options.data / "coffee"
     model = earwise.build([EXAMPLE, coffee / "commands.rhino.yaml"], preset=options.preset)
     score("en, real coffee orders in the home", model, recorded(coffee / "recordings.csv")[::4])

@@ -194,7 +194,7 @@ def test_a_language_that_parakeet_lacks_is_refused(tiny):
         ("nl", "wat is de EcoBee temperatuur", "Wat is de EKOBEEtemperatuur?", []),
         ("de", "Küchenlicht auf 75 %", "Küchen Licht auf fünfundsiebzig Prozent.", []),
         ("fr", "ferme l'entrée à 21 degrés", "Ferme l’entree a vingt et un degrés.", []),
-        ("es", "pon una hora", "Con 1 hora.", [(1, 1), (1, 1)]),
+        ("es", "pon dos horas", "Con 2 horas.", [(1, 1)]),
         ("en", "turn off the lamp", "Turn off the table lamp.", [(5, 0)]),
     ],
 )

@@ -1,9 +1,9 @@
 """Fits the verdict of the multilingual Parakeet: python tools/fit_home_verdict.py DATA
 
 Most trials are sentences of whole homes in several languages, and near misses of them, spoken by eSpeak NG.
-Each command is also tried on its home without its device or area, or else without its intent. For real voices and
-household sounds, a share of the English trials of fit_verdict.py is added. No clip or home of the benchmarks
-is used, and no German or Italian.
+Each command is also tried on its home without its device or area, or else without its intent. For real voices
+and household sounds, a share of the English trials of fit_verdict.py is added. No clip or home of the
+benchmarks is used, and no German or Italian.
 """
 
 import json

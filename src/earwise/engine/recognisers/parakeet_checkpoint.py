@@ -17,7 +17,10 @@ from earwise.engine.recognisers.checkpoint import Pretrained, cached, compact_to
 
 CTC, TRANSDUCER = MODEL_TYPES = "parakeet_ctc", "parakeet_tdt"
 MULTILINGUAL = "nvidia/parakeet-tdt-0.6b-v3"
-LANGUAGES = frozenset("bg cs da de el en es et fi fr hr hu it lt lv mt nl pl pt ro ru sk sl sv uk".split())
+LANGUAGES = (
+    *("bg", "cs", "da", "de", "el", "en", "es", "et", "fi", "fr", "hr", "hu", "it"),
+    *("lt", "lv", "mt", "nl", "pl", "pt", "ro", "ru", "sk", "sl", "sv", "uk"),
+)
 ENGLISH_VOCABULARY = 1_025  # The multilingual Parakeet has more tokens.
 REVISION = 1  # Raise it with any change to the graphs.
 BLOCKS_PER_GRAPH = 2

@@ -1,7 +1,7 @@
 """Prefix scoring for a token-and-duration transducer (TDT; Xu et al., 2023).
 
-At each frame, the joint network gives a token or the blank, and the number of frames to move on by. A prefix's
-probability is the sum over all such alignments, so speech that a sentence passes over counts against it.
+At each frame, the joint network gives a token or the blank, and the number of frames to move on by. The
+probability of a prefix is the sum over all such alignments, so speech that it passes over counts against it.
 """
 
 from collections.abc import Iterable, Sequence
@@ -62,7 +62,7 @@ class TransducerDecoding(Decoding):
         return [self._prefixes[prefix].log_probs for prefix in prefixes]
 
     def _arrivals(self, prefix: Tokens) -> np.ndarray:
-        """The probability of each frame just after the prefix's last token. The last is for the clip's end."""
+        """The probability of each frame just after the prefix's last token. The last is the clip's end."""
         end = len(self._frames)
         if not prefix or not len((shorter := self._prefixes[prefix[:-1]]).frames):
             return np.bincount([end if prefix else 0], minlength=end + 1).astype(np.float64)
