@@ -73,7 +73,6 @@ def features(evidence: Evidence) -> dict[str, float]:
         mismatches = np.array([(0, 0), *transcript.mismatches])
         values |= {
             "letter_error_rate": min(mismatches.max(axis=1).sum() / max(transcript.written, 1), 1),
-            "log_longest_mismatch": math.log1p(mismatches.max()),
             "log_letters_left_out": math.log1p((mismatches[:, 0] - mismatches[:, 1]).max()),
         }
     return {name: float(value) for name, value in values.items()}
