@@ -124,6 +124,8 @@ def hearing(text):
     ("heard", "intent", "slots"),
     [
         ("Abre el garaje.", "Open", {"thing": "garaje"}),
+        ("Abre el Ikkobiy.", "Open", {"thing": "EcoBee"}),
+        ("No abre el Ikkobiy.", None, {}),
         ("abre el EkoBee", "Open", {"thing": "EcoBee"}),
         ("¿Qué hora es?", "Time", {}),
         ("Sube al 75%.", "Level", {"level": 75}),

@@ -10,6 +10,7 @@ import numpy as np
 
 from earwise.commands import transcript_match, verdict
 from earwise.commands.letter_check import LetterCheck
+from earwise.commands.respelling import Respeller
 from earwise.commands.rivals import Rivals
 from earwise.commands.search import Search, SearchOptions, Sentence
 from earwise.commands.slot_decoders import SlotDecoders, SlotScores
@@ -23,6 +24,7 @@ from earwise.engine.frontend import Frontend
 from earwise.engine.recognisers.interface import Decoding, Recogniser, greedy_tokens
 from earwise.grammar import lists
 from earwise.grammar.phrasebook import Phrasebook
+from earwise.grammar.reading import Reading
 from earwise.grammar.spelling import spell
 from earwise.grammar.tree import Template, Text, nodes
 
@@ -62,6 +64,7 @@ class Scorer:
         self._recogniser = recogniser and recogniser.expecting(lists.word_groups(phrasebook.grammar))
         self._tokens = recogniser and TokenAutomaton(phrasebook.automaton, recogniser.vocabulary)
         self._rivals = recogniser and Rivals(recogniser.vocabulary, phrasebook.grammar.language)
+        self._respeller = Respeller(phrasebook.grammar) if recogniser and recogniser.is_peaked else None
         self._slot_decoders = slot_decoders and slot_decoders.for_grammar(phrasebook.grammar)
         self._start = lru_cache(INTENT_SETS_KEPT)(phrasebook.automaton.start)
         self._own_words = cache(self._find_own_words)
@@ -133,8 +136,23 @@ class Scorer:
             sentences = Search(self._tokens, decoding, prior, options).run(self._start(intents), draft)
             candidates = self._judged(sentences, decoding, scores)
             if candidates and candidates[0].confidence >= SURE_CONFIDENCE:
-                break
-        return candidates
+                return candidates
+        respelled = self._judged(self._respelled(decoding, intents), decoding, scores)
+        return max(candidates, respelled, key=lambda found: found[0].confidence if found else -1)
+
+    def _respelled(self, decoding: Decoding, intents: frozenset[str] | None) -> list[Sentence]:
+        """The free transcript as a sentence of the grammar, if only the spelling of a name differs."""
+        if not (self._recogniser and self._respeller):
+            return []
+        tokens = greedy_tokens(decoding, self._recogniser.vocabulary)
+        if tokens not in decoding:  # The transcript has no end.
+            return []
+        return [
+            Sentence(tokens, reading, 0)
+            for text in self._respeller.respelled(self._recogniser.vocabulary.text(tokens))
+            for reading in self._phrasebook.whole_readings(text, Reading(self._start(intents)))
+            if not reading.free_spans
+        ]
 
     def _judged(
         self, sentences: list[Sentence], decoding: Decoding, scores: SlotScores | None

@@ -31,7 +31,7 @@ class TranscriptScores:
 
 def compare(sentence: str, transcript: str, language: str) -> TranscriptScores:
     written, heard = (spell(text).split() for text in (sentence, transcript))
-    written_sounds, heard_sounds = _sounds(written, language), _sounds(heard, language)
+    written_sounds, heard_sounds = sounds(written, language), sounds(heard, language)
     is_contradicted = (
         _contradicts(heard, written, written_sounds, language)
         or _contradicts(written, heard, heard_sounds, language)
@@ -42,7 +42,7 @@ def compare(sentence: str, transcript: str, language: str) -> TranscriptScores:
     return TranscriptScores(len(written_sounds), mismatches, is_contradicted)
 
 
-def _sounds(words: list[str], language: str) -> str:
+def sounds(words: list[str], language: str) -> str:
     """With numbers and symbols in words, and without the differences of spelling that seldom sound."""
     said = (word if letters(word).isalpha() else _in_words(word, language) for word in words)
     return _DOUBLED.sub(r"\1", letters(without_accents("".join(said)).translate(_ALIKE)))
@@ -68,7 +68,7 @@ def _contradicts(words: list[str], others: list[str], other_sounds: str, languag
         if word in negating_words(language) or set(opposites(word, language)) & (set(others) - set(words)):
             return True
         forms = _number_forms(language).get(word, [word] if word[-1].isdigit() else [])
-        if forms and not any(_sounds([form], language) in other_sounds for form in forms):
+        if forms and not any(sounds([form], language) in other_sounds for form in forms):
             return True
     return False
 

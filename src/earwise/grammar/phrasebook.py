@@ -26,13 +26,13 @@ class Phrasebook:
 
     def meanings(self, text: str) -> list[Meaning]:
         """The ways in which the grammar reads a text, of which listed values come before free text."""
-        whole = (
-            done
-            for reading in self._read(text, self._start)
-            for done in readings.finished(self.automaton, reading)
-        )
-        meanings = (reading.meaning for reading in readings.preferred(whole, self.grammar.is_home))
+        meanings = (reading.meaning for reading in self.whole_readings(text, self._start))
         return sorted({meaning.key: meaning for meaning in meanings}.values(), key=str)
+
+    def whole_readings(self, text: str, start: Reading) -> list[Reading]:
+        found = self._read(text, start)
+        whole = (done for reading in found for done in readings.finished(self.automaton, reading))
+        return readings.preferred(whole, self.grammar.is_home)
 
     def can_go_on(self, text: str, intents: Collection[str] | None) -> bool:
         """Whether a sentence of the intents can go on from the text with more than a skip word."""

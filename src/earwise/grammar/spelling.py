@@ -31,14 +31,14 @@ _SYNONYMS: dict[str, list[tuple[str, ...]]] = {
         ("doctor", "dr"),
     ],
     "de": [("prozent", "%"), ("grad", "°", "° c")],
-    "es": [("por ciento", "%"), ("grados", "°", "° c")],
+    "es": [("por ciento", "%", "porciento"), ("grados", "°", "° c")],
     "fr": [
-        ("pour cent", "%", "pourcents", "pour 100"),
+        ("pour cent", "%", "pourcent", "pourcents", "pour 100"),
         ("degrés", "°", "° c"),
         ("premier", "1 er"),
         ("deuxième", "2 e"),
     ],
-    "it": [("per cento", "%"), ("gradi", "°", "° c")],
+    "it": [("per cento", "%", "percento"), ("gradi", "°", "° c")],
     "nl": [("procent", "%"), ("graden", "°", "° c"), ("eerste", "1 e"), ("tweede", "2 e")],
 }
 # Before a vowel these words lose their own, which a template cannot know of a name or a number.
