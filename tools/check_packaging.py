@@ -30,14 +30,14 @@ def check(work):
         return done.stdout + done.stderr
 
     def train_and_run(environment):
-        for source, model in [("home/commands.yaml", "commands"), ("bookings/turns.csv", "calls")]:
+        for source, model in [("home/commands.yaml", "commands"), ("bookings/turns.csv", "acts")]:
             run(environment, "earwise", "train", source, "-o", model, "--config", "brief.json")
         predict(environment)
 
     def predict(environment):
         for model, audio, key in [
             ("commands", "home/clips", "understood"),
-            ("calls", "bookings/call.opus", "acts"),
+            ("acts", "bookings/call.opus", "acts"),
         ]:
             assert f'"{key}"' in run(
                 environment, "earwise", "predict", model, audio, "--json", "--report", "r.html"
@@ -58,6 +58,7 @@ def check(work):
     run("wheel", "python", "-c", "import torch", fails=True)
     predict("wheel")
     assert "SetTimer" in run("wheel", "earwise", "predict", "home/commands.yaml", "home/clips")
+    assert "greeting" in run("wheel", "earwise", "predict", "calls/acts.yaml", "bookings/call.opus")
     for extra, arguments in {"train": ["home/commands.yaml", "-o", "new"], "serve": ["commands"]}.items():
         assert f'pip install "earwise[{extra}]"' in run("wheel", "earwise", extra, *arguments, fails=True)
         run("wheel", "pip", "install", f"earwise[{extra}]")
