@@ -218,6 +218,8 @@ def test_only_differences_that_sound_are_mismatches(language, sentence, transcri
         ("nl", "zet op 100 procent", "Zet op 200 procent."),
         ("nl", "deur vergrendelen", "Deur ontgrendelen."),
         ("pl", "teraz włącz lampę", "Teraz wyłącz lampę."),
+        ("nl", "hey", ""),
+        ("nl", "hey", "Yeah."),
         ("en", "lock the door", "In lock the door."),
         ("en", "set it to 20", "Set it to plenty."),
     ],

@@ -26,19 +26,21 @@ _DOUBLED = re.compile(r"(\D)\1+")
 class TranscriptScores:
     written: int  # letters in the sentence
     mismatches: list[tuple[int, int]]  # where the two differ: the letters heard, and the letters written
-    is_contradicted: bool  # by a number, a negation or an opposite, however few letters that takes
+    is_contradicted: bool  # by most of its letters, or by a number, a negation or an opposite
 
 
 def compare(sentence: str, transcript: str, language: str) -> TranscriptScores:
     written, heard = (spell(text).split() for text in (sentence, transcript))
     written_sounds, heard_sounds = sounds(written, language), sounds(heard, language)
+    mismatches = list(_mismatches(heard_sounds, written_sounds))
     is_contradicted = (
-        _contradicts(heard, written, written_sounds, language)
+        # Over a noise, the transcript is empty or another word, and a short sentence still costs little.
+        2 * sum(unheard for _, unheard in mismatches) > len(written_sounds)
+        or _contradicts(heard, written, written_sounds, language)
         or _contradicts(written, heard, heard_sounds, language)
         # What comes before the first word may be a prefix or a negation: "in lock" for "unlock".
         or 0 < heard_sounds.find(written_sounds[:OPENING_LETTERS]) <= OPENING_LETTERS
     )
-    mismatches = list(_mismatches(heard_sounds, written_sounds))
     return TranscriptScores(len(written_sounds), mismatches, is_contradicted)
 
 

@@ -79,7 +79,8 @@ class TransducerDecoding(Decoding):
         tokens = [np.zeros((0, self._layout.vocabulary_size), np.float32)]
         durations = [np.zeros((0, len(steps)), np.float32)]
         while len(likely := np.flatnonzero(reached[start:end] > NEGLIGIBLE)):
-            batch = range(start + likely[0], start := min(start + likely[0] + FRAMES_AT_ONCE, end))
+            batch = range(start + likely.item(0), end)[:FRAMES_AT_ONCE]
+            start = batch.stop
             token_probs, duration_probs = self._joint.outputs(inputs=self._frames[batch] + prediction)
             for frame, blank_prob, by_duration in zip(
                 batch, token_probs[:, blank], duration_probs, strict=True
