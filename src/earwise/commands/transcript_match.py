@@ -17,6 +17,7 @@ from earwise.grammar.spelling import LARGEST_IN_DIGITS, alternatives, spell, wit
 
 SHORTEST_MATCH = 2  # One letter in common does not end a mismatch.
 OPENING_LETTERS = 4
+MOST_UNHEARD_SHARE = 0.7  # of a sentence's letters
 
 _ALIKE = str.maketrans("cqzywh", "kksiv ")
 _DOUBLED = re.compile(r"(\D)\1+")
@@ -35,7 +36,7 @@ def compare(sentence: str, transcript: str, language: str) -> TranscriptScores:
     mismatches = list(_mismatches(heard_sounds, written_sounds))
     is_contradicted = (
         # Over a noise, the transcript is empty or another word, and a short sentence still costs little.
-        2 * sum(unheard for _, unheard in mismatches) > len(written_sounds)
+        sum(unheard for _, unheard in mismatches) > MOST_UNHEARD_SHARE * len(written_sounds)
         or _contradicts(heard, written, written_sounds, language)
         or _contradicts(written, heard, heard_sounds, language)
         # What comes before the first word may be a prefix or a negation: "in lock" for "unlock".
