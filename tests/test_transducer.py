@@ -124,6 +124,8 @@ def hearing(text):
     ("heard", "intent", "slots"),
     [
         ("Abre el garaje.", "Open", {"thing": "garaje"}),
+        ("Abre el Ikkobiy.", "Open", {"thing": "EcoBee"}),
+        ("No abre el Ikkobiy.", None, {}),
         ("abre el EkoBee", "Open", {"thing": "EcoBee"}),
         ("¿Qué hora es?", "Time", {}),
         ("Sube al 75%.", "Level", {"level": 75}),
@@ -194,7 +196,7 @@ def test_a_language_that_parakeet_lacks_is_refused(tiny):
         ("nl", "wat is de EcoBee temperatuur", "Wat is de EKOBEEtemperatuur?", []),
         ("de", "Küchenlicht auf 75 %", "Küchen Licht auf fünfundsiebzig Prozent.", []),
         ("fr", "ferme l'entrée à 21 degrés", "Ferme l’entree a vingt et un degrés.", []),
-        ("es", "pon una hora", "Con 1 hora.", [(1, 1), (1, 1)]),
+        ("es", "pon dos horas", "Con 2 horas.", [(1, 1)]),
         ("en", "turn off the lamp", "Turn off the table lamp.", [(5, 0)]),
     ],
 )
@@ -216,6 +218,8 @@ def test_only_differences_that_sound_are_mismatches(language, sentence, transcri
         ("nl", "zet op 100 procent", "Zet op 200 procent."),
         ("nl", "deur vergrendelen", "Deur ontgrendelen."),
         ("pl", "teraz włącz lampę", "Teraz wyłącz lampę."),
+        ("nl", "hey", ""),
+        ("nl", "hey", "Yeah."),
         ("en", "lock the door", "In lock the door."),
         ("en", "set it to 20", "Set it to plenty."),
     ],

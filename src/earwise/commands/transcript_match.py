@@ -17,6 +17,7 @@ from earwise.grammar.spelling import LARGEST_IN_DIGITS, alternatives, spell, wit
 
 SHORTEST_MATCH = 2  # One letter in common does not end a mismatch.
 OPENING_LETTERS = 4
+MOST_UNHEARD_SHARE = 0.7  # of a sentence's letters
 
 _ALIKE = str.maketrans("cqzywh", "kksiv ")
 _DOUBLED = re.compile(r"(\D)\1+")
@@ -26,23 +27,25 @@ _DOUBLED = re.compile(r"(\D)\1+")
 class TranscriptScores:
     written: int  # letters in the sentence
     mismatches: list[tuple[int, int]]  # where the two differ: the letters heard, and the letters written
-    is_contradicted: bool  # by a number, a negation or an opposite, however few letters that takes
+    is_contradicted: bool  # by most of its letters, or by a number, a negation or an opposite
 
 
 def compare(sentence: str, transcript: str, language: str) -> TranscriptScores:
     written, heard = (spell(text).split() for text in (sentence, transcript))
-    written_sounds, heard_sounds = _sounds(written, language), _sounds(heard, language)
+    written_sounds, heard_sounds = sounds(written, language), sounds(heard, language)
+    mismatches = list(_mismatches(heard_sounds, written_sounds))
     is_contradicted = (
-        _contradicts(heard, written, written_sounds, language)
+        # Over a noise, the transcript is empty or another word, and a short sentence still costs little.
+        sum(unheard for _, unheard in mismatches) > MOST_UNHEARD_SHARE * len(written_sounds)
+        or _contradicts(heard, written, written_sounds, language)
         or _contradicts(written, heard, heard_sounds, language)
         # What comes before the first word may be a prefix or a negation: "in lock" for "unlock".
         or 0 < heard_sounds.find(written_sounds[:OPENING_LETTERS]) <= OPENING_LETTERS
     )
-    mismatches = list(_mismatches(heard_sounds, written_sounds))
     return TranscriptScores(len(written_sounds), mismatches, is_contradicted)
 
 
-def _sounds(words: list[str], language: str) -> str:
+def sounds(words: list[str], language: str) -> str:
     """With numbers and symbols in words, and without the differences of spelling that seldom sound."""
     said = (word if letters(word).isalpha() else _in_words(word, language) for word in words)
     return _DOUBLED.sub(r"\1", letters(without_accents("".join(said)).translate(_ALIKE)))
@@ -68,7 +71,7 @@ def _contradicts(words: list[str], others: list[str], other_sounds: str, languag
         if word in negating_words(language) or set(opposites(word, language)) & (set(others) - set(words)):
             return True
         forms = _number_forms(language).get(word, [word] if word[-1].isdigit() else [])
-        if forms and not any(_sounds([form], language) in other_sounds for form in forms):
+        if forms and not any(sounds([form], language) in other_sounds for form in forms):
             return True
     return False
 

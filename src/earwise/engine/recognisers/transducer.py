@@ -1,7 +1,7 @@
 """Prefix scoring for a token-and-duration transducer (TDT; Xu et al., 2023).
 
-At each frame, the joint network gives a token or the blank, and the number of frames to move on by. A prefix's
-probability is the sum over all such alignments, so speech that a sentence passes over counts against it.
+At each frame, the joint network gives a token or the blank, and the number of frames to move on by. The
+probability of a prefix is the sum over all such alignments, so speech that it passes over counts against it.
 """
 
 from collections.abc import Iterable, Sequence
@@ -62,7 +62,7 @@ class TransducerDecoding(Decoding):
         return [self._prefixes[prefix].log_probs for prefix in prefixes]
 
     def _arrivals(self, prefix: Tokens) -> np.ndarray:
-        """The probability of each frame just after the prefix's last token. The last is for the clip's end."""
+        """The probability of each frame just after the prefix's last token. The last is the clip's end."""
         end = len(self._frames)
         if not prefix or not len((shorter := self._prefixes[prefix[:-1]]).frames):
             return np.bincount([end if prefix else 0], minlength=end + 1).astype(np.float64)
@@ -79,7 +79,8 @@ class TransducerDecoding(Decoding):
         tokens = [np.zeros((0, self._layout.vocabulary_size), np.float32)]
         durations = [np.zeros((0, len(steps)), np.float32)]
         while len(likely := np.flatnonzero(reached[start:end] > NEGLIGIBLE)):
-            batch = range(start + likely[0], start := min(start + likely[0] + FRAMES_AT_ONCE, end))
+            batch = range(start + likely.item(0), end)[:FRAMES_AT_ONCE]
+            start = batch.stop
             token_probs, duration_probs = self._joint.outputs(inputs=self._frames[batch] + prediction)
             for frame, blank_prob, by_duration in zip(
                 batch, token_probs[:, blank], duration_probs, strict=True
