@@ -75,7 +75,7 @@ class LstmEncoder(nn.Module):
             return x.gather(1, reversed_steps.expand_as(x))
 
         def run(x: Tensor, suffix: str) -> Tensor:
-            weights = [lstm.get_parameter(name + suffix) for name in LSTM_WEIGHTS]
+            weights = tuple(lstm.get_parameter(name + suffix) for name in LSTM_WEIGHTS)
             return torch.lstm(
                 x, start, weights, True, 1, 0, train=self.training, bidirectional=False, batch_first=True
             )[0]  # with biases, one layer and no dropout
