@@ -79,7 +79,7 @@ def _contradicts(words: list[str], others: list[str], other_sounds: str, languag
 @cache
 def _number_forms(language: str) -> dict[str, list[str]]:
     """For a number in digits or in one word, the ways to say it. A word for 1 may be an article."""
-    found = {}
+    found: dict[str, list[str]] = {}
     for number in range(LARGEST_IN_DIGITS + 1):
         forms = [spell(form).strip() for form in spoken_forms(number, language)]
         found |= dict.fromkeys([str(number), *(forms if number != 1 else [])], forms)
