@@ -187,6 +187,16 @@ def test_a_home_file_brings_its_custom_sentences(tmp_path):
         compiled(home)
 
 
+def test_a_custom_sentence_wins_over_the_same_built_in_one(tmp_path):
+    greet = {"intents": {"Greet": {"data": [{"sentences": ["turn on the desk lamp"]}]}}}
+    (tmp_path / "greet.yaml").write_text(yaml.safe_dump(greet))
+    _, phrasebook = compiled(
+        home_with(tmp_path, only_intents=["HassTurnOn"], custom_sentences=["greet.yaml"])
+    )
+    assert phrasebook.meanings("turn on the desk lamp") == [Meaning("Greet")]
+    assert [meaning.intent for meaning in phrasebook.meanings("switch on the desk lamp")] == ["HassTurnOn"]
+
+
 def test_free_text_cannot_stand_in_for_a_command(example, tmp_path):
     delayed = "blow up the house in 5 minutes"
     assert not example[1].meanings(delayed)

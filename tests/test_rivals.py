@@ -65,6 +65,7 @@ def share():
         ("wait fifteen days", "wait fifty days", 0.4),
         ("turn it on", "turn it off", 0.4),
         ("mute the radio", "unmute the radio", 0.4),
+        ("then increase it", "then decrease it", 0.4),
         ("mute the radio", "unmask the radio", 1),  # It only starts like "unmute".
         ("make coffee", "make toffee", 1),
     ],

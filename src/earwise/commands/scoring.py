@@ -3,30 +3,24 @@
 from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass, replace
-from functools import cache, lru_cache
-from itertools import compress
+from functools import lru_cache
 
 import numpy as np
 
-from earwise.commands import transcript_match, verdict
-from earwise.commands.letter_check import LetterCheck
+from earwise.commands import verdict
+from earwise.commands.examiner import Examiner
 from earwise.commands.respelling import Respeller
-from earwise.commands.rivals import Rivals
 from earwise.commands.search import Search, SearchOptions, Sentence
 from earwise.commands.slot_decoders import SlotDecoders, SlotScores
 from earwise.commands.token_automaton import TokenAutomaton
-from earwise.commands.transcript_match import TranscriptScores
-from earwise.commands.verdict import Evidence, TokenScores
+from earwise.commands.verdict import Evidence
 from earwise.core.labels import Meaning, fold
-from earwise.core.settings import primary
 from earwise.engine.description import Commands
 from earwise.engine.frontend import Frontend
 from earwise.engine.recognisers.interface import Decoding, Recogniser, greedy_tokens
 from earwise.grammar import lists
 from earwise.grammar.phrasebook import Phrasebook
 from earwise.grammar.reading import Reading
-from earwise.grammar.spelling import spell
-from earwise.grammar.tree import Template, Text, nodes
 
 RANKED = 4  # meanings
 INTENT_SETS_KEPT = 256
@@ -38,7 +32,6 @@ WIDE_SEARCHES = {
     "parakeet-tdt": SearchOptions(beam_margin=13, give_up_score=-28),
 }
 SURE_CONFIDENCE = 0.85
-CONTRADICTED_LOG_SHARE = -3
 
 
 @dataclass(frozen=True)
@@ -63,11 +56,10 @@ class Scorer:
         self._job, self._phrasebook, self._frontend = job, phrasebook, frontend
         self._recogniser = recogniser and recogniser.expecting(lists.word_groups(phrasebook.grammar))
         self._tokens = recogniser and TokenAutomaton(phrasebook.automaton, recogniser.vocabulary)
-        self._rivals = recogniser and Rivals(recogniser.vocabulary, phrasebook.grammar.language)
+        self._examiner = recogniser and Examiner(recogniser, phrasebook.grammar)
         self._respeller = Respeller(phrasebook.grammar) if recogniser and recogniser.is_peaked else None
         self._slot_decoders = slot_decoders and slot_decoders.for_grammar(phrasebook.grammar)
         self._start = lru_cache(INTENT_SETS_KEPT)(phrasebook.automaton.start)
-        self._own_words = cache(self._find_own_words)
         self._recorded = {meaning.key for meaning in job.recorded_meanings}
 
     def rank(self, samples: np.ndarray, intents: frozenset[str] | None) -> list[Candidate]:
@@ -171,75 +163,20 @@ class Scorer:
             np.logaddexp.reduce(list(totals.values())),
         )
         slot_log_odds = scores.log_odds(ranked[0].reading.meaning) if scores else None
-        log_share, transcript = totals[ranked[0]] - overall, self._transcript_scores(ranked[0], decoding)
-        if transcript and transcript.is_contradicted:
-            log_share += CONTRADICTED_LOG_SHARE
-        letter_log_probs = decoding.letter_log_probs
-        letters = None if letter_log_probs is None else LetterCheck(ranked[0].reading, letter_log_probs)
-        tokens = self._token_scores(ranked[0], decoding, letters, log_share)
-        evidence = Evidence(tokens, letters and letters.scores, slot_log_odds, transcript)
+        assert self._examiner
+        evidence = self._examiner.evidence(ranked[0], decoding, totals[ranked[0]] - overall, slot_log_odds)
+        assert evidence.tokens
         # The verdict is the chance that the clip is a sentence of the grammar. Rival meanings share that.
         chance = verdict.confidence(self._job.verdict, evidence)
         return [
             Candidate(
                 sentence.reading.meaning,
-                chance * np.exp(tokens.log_share + totals[sentence] - totals[ranked[0]]),
+                chance * np.exp(evidence.tokens.log_share + totals[sentence] - totals[ranked[0]]),
                 evidence,
                 sentence.reading.text.strip(),
             )
             for sentence in ranked[:RANKED]
         ]
-
-    def _transcript_scores(self, sentence: Sentence, decoding: Decoding) -> TranscriptScores | None:
-        if not (self._recogniser and self._recogniser.is_peaked):
-            return None
-        vocabulary = self._recogniser.vocabulary
-        heard = vocabulary.text(greedy_tokens(decoding, vocabulary))
-        return transcript_match.compare(
-            sentence.reading.text, heard, primary(self._phrasebook.grammar.language)
-        )
-
-    def _token_scores(
-        self, sentence: Sentence, decoding: Decoding, letters: LetterCheck | None, log_share: float
-    ) -> TokenScores:
-        assert self._recogniser and self._rivals
-        vocabulary = self._recogniser.vocabulary
-        tokens = (*sentence.tokens, vocabulary.end)
-        rows = decoding.log_probs([tokens[:length] for length in range(len(tokens))])
-        log_probs = np.array([row[token] for row, token in zip(rows, tokens, strict=True)])
-        best_log_probs = np.array([row.max() for row in rows])
-        # Free text is whatever was heard, so how hard it was to spell says nothing against the sentence.
-        is_judged = np.ones(len(tokens), bool)
-        for start, end in sentence.reading.free_spans:
-            ends = np.array([len(vocabulary.text(tokens[: length + 1])) for length in range(len(tokens) - 1)])
-            is_judged[:-1] &= (ends <= start) | (ends > end)
-        unrivalled = self._rivals.log_share_of_words(
-            decoding, sentence.reading.text, tokens, is_judged, letters
-        )
-        unrivalled += self._rivals.log_share_of_values(sentence.reading.meaning.slots.values(), tokens, rows)
-        if is_judged[0]:
-            unrivalled += self._rivals.log_share_of_start(decoding, tokens[0])
-        log_share = min(log_share, unrivalled)
-        words, is_value = self._words(sentence)
-        by_token = (array[is_judged] for array in (log_probs, best_log_probs, words, is_value))
-        return TokenScores(*by_token, log_share)
-
-    def _words(self, sentence: Sentence) -> tuple[np.ndarray, np.ndarray]:
-        """For each token and the end: the number of its word, and whether that word is from a list."""
-        assert self._recogniser and sentence.reading.template
-        vocabulary = self._recogniser.vocabulary
-        if not vocabulary.is_open:
-            return np.arange(len(sentence.tokens) + 1), np.zeros(len(sentence.tokens) + 1, bool)
-        pieces = [vocabulary.text((token,)) for token in sentence.tokens]
-        words = np.cumsum([0, *(piece.startswith(" ") for piece in pieces[1:]), True])
-        own_words = self._own_words(sentence.reading.template)
-        texts = ("".join(compress(pieces, words == word)) for word in range(words[-1] + 1))
-        return words, np.array([not own_words.issuperset(spell(text).split()) for text in texts])[words]
-
-    def _find_own_words(self, template: Template) -> frozenset[str]:
-        """Those that a sentence may have outside its lists."""
-        texts = (node.text for node in nodes([template.body], in_lists=False) if isinstance(node, Text))
-        return frozenset(spell(" ".join([*texts, *self._phrasebook.grammar.skip_words])).split())
 
 
 def _confidence(candidate: Candidate) -> float:

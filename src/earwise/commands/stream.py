@@ -83,15 +83,15 @@ class CommandStream(Stream[Heard]):
         if self._sound_resumes():
             return []
         heard = self._hear(span.start, span.end)
-        if not heard.understood or not heard.text:
+        if not heard.understood or not (text := heard.text):
             return []
         earlier = self._unfinished
-        if earlier and (earlier.start, earlier.text) == (heard.start, heard.text):
+        if earlier and (earlier.start, earlier.text) == (heard.start, text):
             # The sound since then has added no word, so it counts as a part of the pause.
             if to_seconds(self._scored - self._pause) < earlier.end:
                 return []
             heard = replace(heard, end=earlier.end)
-        elif self.model.phrasebook.can_go_on(heard.text, self._wanted()):
+        elif self.model.phrasebook.can_go_on(text, self._wanted()):
             self._unfinished = heard
             return []
         self._answered_until = self._scored

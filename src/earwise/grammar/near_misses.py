@@ -50,6 +50,7 @@ _PREFIXES = {
 _PAIRED_PREFIXES = {
     **dict.fromkeys(("cs", "sk"), ("za", "vy", "od")),
     "de": ("ent", "ver", "an", "ein", "aus", "auf", "ab", "zu"),
+    "en": ("in", "de", "en", "dis"),
     "nl": ("ont", "ver", "aan", "in", "uit"),
     "pl": ("w", "wy"),
     "ru": ("в", "вы"),

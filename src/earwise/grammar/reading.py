@@ -10,6 +10,7 @@ from earwise.grammar.spelling import splits_a_word
 from earwise.grammar.tree import Template
 
 VERBATIM_INTENT = "HomeSentence"  # of a home's sentence triggers and answers, which go back word for word
+BUILT_IN_PREFIX = "Hass"  # of the names of Home Assistant's own intents
 
 _AROUND_FREE_TEXT = " .,!?:;…\"'-"
 _BEFORE_FREE_TEXT = re.compile(rf"(?:(?!-\d)[{_AROUND_FREE_TEXT}])*")  # A number keeps its sign.
@@ -101,14 +102,16 @@ def finished(automaton: Automaton, reading: Reading) -> list[Reading]:
 def preferred(readings: Iterable[Reading], is_home: bool) -> list[Reading]:
     """Of the readings of one text, those with the least free text, and then with no numbers run together.
 
-    Home Assistant then takes a sentence trigger, or else the longest device name: "the kitchen lamp" before
-    "the lamp" in the kitchen. Last, a word of a sentence comes before a skip word: "yes please" before "yes".
+    Home Assistant then takes a sentence trigger, then a custom sentence, and then the longest device name:
+    "the kitchen lamp" before "the lamp" in the kitchen. Last, a word of a sentence comes before a skip word:
+    "yes please" before "yes".
     """
 
-    def rank(reading: Reading) -> tuple[int, int, bool, int, int]:
+    def rank(reading: Reading) -> tuple[int, ...]:
         name = str(reading.meaning.slots.get(DEVICE_SLOT, "")) if is_home else ""
-        is_built_in = is_home and reading.meaning.intent != VERBATIM_INTENT
-        return reading.free_characters, reading.joined_numbers, is_built_in, -len(name), reading.skip_words
+        intent = reading.meaning.intent
+        source = (intent != VERBATIM_INTENT) + intent.startswith(BUILT_IN_PREFIX) if is_home else 0
+        return reading.free_characters, reading.joined_numbers, source, -len(name), reading.skip_words
 
     ranked = [(rank(reading), reading) for reading in readings]
     best = min((order for order, _ in ranked), default=None)
