@@ -3,6 +3,7 @@ default:
   summary: The best method that the data allows, on Whisper's frozen encoder.
   commands:
     encoder: {noise_adapter: true}
+    pdse: {fraction: 0}  # It has shown no gain on this model: see docs/papers.md.
     training: {cpu_mixed_precision: true, checks: 5}
   conversations:
     threshold: 0.35
