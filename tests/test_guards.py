@@ -122,8 +122,10 @@ def test_a_clatter_after_a_command_does_not_join_it_to_the_next(model, monkeypat
 
     monkeypatch.setattr(streams, "Detector", Fooled)
     first, stream = spaced(1, say_clearly("turn on the kitchen lights"), 3), model.stream()
-    assert intents(stream.feed(first))[:1] == ["Lights"]
-    assert "Lock" in intents(stream.listen([spaced(say_clearly(LOCK), 1)]))
+    assert intents(stream.feed(first)) == ["Lights"]
+    assert intents(stream.listen([spaced(say_clearly(LOCK), 1)])) == ["Lock"]
+    # The clatter goes on alone, and has no words to report.
+    assert not list(stream.listen([np.random.default_rng(0).normal(0, 0.01, 6 * RATE)]))
 
 
 def test_a_stream_is_quiet_in_plain_noise(model):

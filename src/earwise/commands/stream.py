@@ -105,7 +105,7 @@ class CommandStream(Stream[Heard]):
                 self._held = None
                 return [joined]
         alone = self._hear(span.start, span.end)
-        if not alone.understood and (span.peak < SURELY_SPEECH or self._is_afterword(span)):
+        if not alone.understood and (span.peak < SURELY_SPEECH or self._says_nothing(span)):
             return []
         if alone.understood and self._held and self._may_negate(self._held[0]):
             return self._given_up()
@@ -132,14 +132,13 @@ class CommandStream(Stream[Heard]):
             return span.end - span.start <= LONGEST_NEGATION_SECONDS * BLOCK_RATE
         return has_negation(text, self.model.phrasebook.grammar.language)
 
-    def _is_afterword(self, span: Span) -> bool:
-        """Whether speech is only the "please" of a command that was answered early."""
-        skip_words = self.model.phrasebook.grammar.skip_words
-        if not skip_words or span.start - self._answered_until >= self._pause:
+    def _says_nothing(self, span: Span) -> bool:
+        """Whether a sound has no words, or is only the "please" of a command that was answered early."""
+        if (text := self._hear(span.start, span.end, transcribe=True).text) is None:
             return False
-        return letters(self._hear(span.start, span.end, transcribe=True).text or "") in map(
-            letters, skip_words
-        )
+        is_afterword = span.start - self._answered_until < self._pause
+        skip_words = self.model.phrasebook.grammar.skip_words if is_afterword else ()
+        return letters(text) in ("", *map(letters, skip_words))
 
     def _as_two(self, span: Span) -> list[Heard]:
         """Noise or haste can join two commands. Both must be understood, or a "don't" could be cut off."""
