@@ -21,11 +21,8 @@ CONTRADICTED_LOG_SHARE = -3
 
 class Examiner:
     def __init__(self, recogniser: Recogniser, grammar: Grammar) -> None:
-        self._vocabulary, self._is_peaked, self._grammar = (
-            recogniser.vocabulary,
-            recogniser.is_peaked,
-            grammar,
-        )
+        self._vocabulary, self._is_peaked = recogniser.vocabulary, recogniser.is_peaked
+        self._grammar = grammar
         self._rivals = Rivals(recogniser.vocabulary, grammar.language)
         self._own_words = cache(self._find_own_words)
 

@@ -24,7 +24,7 @@ from earwise.grammar.spelling import LARGEST_IN_DIGITS, spell
 
 WORDS_KEPT = 5_000
 LEAST_SHARE = 1e-6  # so that its logarithm is finite
-LIKELY = 0.03  # the least probability of a token after which the recogniser is asked to go on
+LIKELY_TOKEN_PROB = 0.03  # After a token this likely, the recogniser is asked what would follow.
 LETTER_WEIGHT, MOST_LETTER_LOG_ODDS = 0.3, 3  # of the letter head's preference for a number over its rival
 
 
@@ -93,7 +93,9 @@ class Rivals:
         [row] = decoding.log_probs([()])
         others = [
             token
-            for token in np.flatnonzero(row + self._vocabulary.suppression > math.log(LIKELY)).tolist()
+            for token in np.flatnonzero(
+                row + self._vocabulary.suppression > math.log(LIKELY_TOKEN_PROB)
+            ).tolist()
             if token not in (first_token, self._vocabulary.end, *self._vocabulary.hesitations)
         ]
         decoding.extend((token,) for token in others)
@@ -149,8 +151,8 @@ def _chances(fork: Fork, decoding: Decoding, prefix: Tokens, chosen: int) -> dic
     """
     [row], tokens = decoding.log_probs([prefix]), fork.tokens[fork.tokens != chosen]
     by_token = np.exp(row[tokens])
-    chances = defaultdict(float, {"": float(by_token[by_token <= LIKELY].sum())})
-    for token in tokens[by_token > LIKELY].tolist():
+    chances = defaultdict(float, {"": float(by_token[by_token <= LIKELY_TOKEN_PROB].sum())})
+    for token in tokens[by_token > LIKELY_TOKEN_PROB].tolist():
         for ending, rival in fork.endings[token].items():
             if chance := _chance_of_ending(decoding, (*prefix, token), ending):
                 chances[rival] += math.exp(row[token]) * chance
@@ -160,7 +162,7 @@ def _chances(fork: Fork, decoding: Decoding, prefix: Tokens, chosen: int) -> dic
 def _chance_of_ending(decoding: Decoding, prefix: Tokens, ending: Tokens) -> float:
     chance = 1.0
     for length in range(len(ending)):
-        if chance < LIKELY or len(prefix) + length >= decoding.max_tokens:
+        if chance < LIKELY_TOKEN_PROB or len(prefix) + length >= decoding.max_tokens:
             return 0.0
         decoding.extend([prefix + ending[:length]])
         chance *= math.exp(decoding.quick_log_probs(prefix + ending[:length], np.array([ending[length]]))[0])

@@ -110,8 +110,8 @@ def preferred(readings: Iterable[Reading], is_home: bool) -> list[Reading]:
     def rank(reading: Reading) -> tuple[int, ...]:
         name = str(reading.meaning.slots.get(DEVICE_SLOT, "")) if is_home else ""
         intent = reading.meaning.intent
-        source = (intent != VERBATIM_INTENT) + intent.startswith(BUILT_IN_PREFIX) if is_home else 0
-        return reading.free_characters, reading.joined_numbers, source, -len(name), reading.skip_words
+        priority = (intent != VERBATIM_INTENT) + intent.startswith(BUILT_IN_PREFIX) if is_home else 0
+        return reading.free_characters, reading.joined_numbers, priority, -len(name), reading.skip_words
 
     ranked = [(rank(reading), reading) for reading in readings]
     best = min((order for order, _ in ranked), default=None)

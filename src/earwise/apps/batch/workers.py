@@ -21,7 +21,7 @@ from earwise.engine.thresholds import Thresholds
 
 WORTH_A_PROCESS_BYTES = 4_000_000  # Starting one takes as long as this much audio.
 GROUP_BYTES, GROUP_JOBS = 1_000_000, 16
-SLOW_MODEL_WEIGHT = 15  # A stock recogniser takes about so many times as long.
+SLOW_MODEL_WEIGHT = 15  # on the bytes, where a Parakeet or a stock Whisper hears them
 GROUPS_AHEAD = 16  # for each worker, so that one long call does not leave the others idle
 
 

@@ -36,9 +36,8 @@ class SentencePieces(Vocabulary):
     def spellings(self, forms: Sequence[str]) -> Iterable[tuple[str, Tokens]]:
         found: dict[Tokens, str] = {}
         for text, spelling in self._nearest_spellings(forms):
-            found.setdefault(
-                self._encode(spelling), text
-            )  # Forms that differ only in case may sound the same.
+            # Forms that differ only in case may have the same tokens.
+            found.setdefault(self._encode(spelling), text)
         return [(text, tokens) for tokens, text in found.items()]
 
     def text(self, tokens: Tokens) -> str:
@@ -50,14 +49,14 @@ class SentencePieces(Vocabulary):
     def _nearest_spellings(self, forms: Sequence[str]) -> Iterator[tuple[str, str]]:
         """A number has none, as the grammar also holds it in words. Nor has a word in another script."""
         for form in forms:
-            spelling = "".join(map(self._nearest_characters, form))
+            spelling = "".join(map(self._transliterated, form))
             if spelling.strip("'.,") and not any(map(str.isdigit, form)):
                 yield f" {form}", f" {spelling}"
                 yield form, spelling
                 if form.isupper() and spelling.isalpha():  # An acronym may be heard letter by letter.
                     yield f" {form}", "".join(f" {letter}" for letter in spelling)
 
-    def _nearest_characters(self, character: str) -> str:
+    def _transliterated(self, character: str) -> str:
         if character in self._characters:
             return character
         plain = unicodedata.normalize("NFKD", character).casefold().translate(_RESPELLINGS)
